@@ -1,0 +1,24 @@
+"""Tells whether a convolution, pooling or dense kernel is right, and names the mistake if not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that `conv-spec --help` and the pytest plugin start without NumPy.
+if TYPE_CHECKING:
+    from conv_spec.errors import Unsupported as Unsupported
+    from conv_spec.errors import UsageError as UsageError
+    from conv_spec.spec import *  # noqa: F403
+
+_HOMES = {
+    "Unsupported": "errors",
+    "UsageError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if not name.startswith("_"):
+        home = import_module(f"conv_spec.{_HOMES.get(name, 'spec')}")
+        if name in _HOMES or name in home.__all__:
+            globals()[name] = getattr(home, name)
+            return globals()[name]
+    raise AttributeError(f"module 'conv_spec' has no attribute {name!r}")

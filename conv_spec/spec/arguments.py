@@ -1,0 +1,90 @@
+"""Reads the forms that callers write arguments in. Every error names its argument and rule."""
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+PerAxis: TypeAlias = int | Sequence[int]
+Pads: TypeAlias = tuple[tuple[int, int], ...]
+Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
+
+PADDING_MODES = ("SAME", "VALID")
+
+
+def numbers(name: str, value: ArrayLike, axes: str = "") -> Array:
+    """`value` as an array of real numbers, with one axis per letter of `axes` if given."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array (rule L1)") from error
+    if not np.can_cast(array.dtype, np.longdouble):
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype} (rule L1)")
+    if axes and array.ndim != len(axes):
+        raise ValueError(f"{name} must have the axes {axes}, got shape {array.shape} (rule L1)")
+    return array
+
+
+def floats(name: str, value: ArrayLike, axes: str = "") -> Array:
+    """As `numbers`, in float64."""
+    return numbers(name, value, axes).astype(np.float64, copy=False)
+
+
+def per_channel(name: str, value: ArrayLike, channels: int, rule: str) -> Array:
+    """A vector with one entry per channel."""
+    vector = floats(name, value)
+    if vector.shape != (channels,):
+        raise ValueError(f"{name} must have shape ({channels},), got {vector.shape} (rule {rule})")
+    return vector
+
+
+def whole(name: str, value: Any, least: int, rule: str) -> int:
+    """An integer no smaller than `least`."""
+    try:
+        if (number := index(value)) >= least:
+            return number
+    except TypeError:
+        pass
+    raise ValueError(f"{name} takes integers of at least {least}, got {value!r} (rule {rule})")
+
+
+def per_axis(name: str, value: Any, rank: int) -> tuple[int, ...]:
+    """One positive integer per spatial axis, from an int, a sequence or `[1, h, w, 1]`."""
+    values = _items(value, rank)
+    if len(values) == rank + 2 and values[0] == values[-1] == 1:
+        values = values[1:-1]
+    if len(values) != rank:
+        raise ValueError(
+            f"{name} must be an int, {rank} ints, or those between two 1s, got {value!r} (rule L2)"
+        )
+    return tuple([whole(name, item, 1, "L2") for item in values])
+
+
+def padding_mode(padding: str) -> str:
+    """The mode's name in capitals."""
+    if (mode := padding.upper()) not in PADDING_MODES:
+        modes = ", ".join(PADDING_MODES)
+        raise ValueError(f"padding must be {modes} or explicit pads, got {padding!r} (rule P3)")
+    return mode
+
+
+def explicit_pads(padding: Any, rank: int) -> Pads:
+    """`(before, after)` per axis, from an int, an int per axis or a pair per axis."""
+    pairs = [_items(item, 2) for item in _items(padding, rank)]
+    if len(pairs) == rank + 2 and pairs[0] == pairs[-1] == (0, 0):
+        pairs = pairs[1:-1]
+    if len(pairs) != rank or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(
+            f"padding must be an int, {rank} ints or {rank} pairs, got {padding!r} (rule P3)"
+        )
+    return tuple([(whole("padding", a, 0, "P3"), whole("padding", b, 0, "P3")) for a, b in pairs])
+
+
+def _items(value: Any, repeats: int) -> tuple[Any, ...]:
+    try:
+        return tuple(value)
+    except TypeError:
+        return (value,) * repeats

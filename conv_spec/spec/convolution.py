@@ -1,0 +1,82 @@
+"""Convolutions (rules C1 to C5): pad, view the windows, multiply by a matrix."""
+
+from math import prod
+
+from numpy.typing import ArrayLike
+
+from conv_spec.spec.arguments import Array, Padding, PerAxis, floats, numbers, per_channel, whole
+from conv_spec.spec.chunks import map_windows
+from conv_spec.spec.geometry import slide
+
+
+def conv2d(
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    strides: PerAxis = 1,
+    padding: Padding = "VALID",
+    dilations: PerAxis = 1,
+    groups: int = 1,
+) -> Array:
+    """Cross-correlates `x` (NHWC) with the filters `w` (HWIO).
+
+    >>> conv2d([[[[1], [2], [3]]]], [[[[10]], [[1]]]]).ravel().tolist()
+    [12.0, 23.0]
+    """
+    x, w = numbers("x", x, "NHWC"), floats("w", w, "HWIO")
+    return convolve(x, w, bias, strides, padding, dilations, groups)
+
+
+def depthwise_conv2d(
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    strides: PerAxis = 1,
+    padding: Padding = "VALID",
+    dilations: PerAxis = 1,
+) -> Array:
+    """C5: filters each channel alone. Output channel `c * M + m` uses `w[:, :, c, m]`."""
+    x, w = numbers("x", x, "NHWC"), floats("w", w, "HWCM")
+    height, width, channels, multiplier = w.shape
+    if channels != x.shape[-1] or channels == 0:
+        raise ValueError(f"w is for {channels} channels, but x has {x.shape[-1]} (rule C5)")
+    one_group_per_channel = w.reshape(height, width, 1, channels * multiplier)
+    return convolve(x, one_group_per_channel, bias, strides, padding, dilations, channels)
+
+
+def convolve(
+    x: Array,
+    w: Array,
+    bias: ArrayLike | None,
+    strides: PerAxis,
+    padding: Padding,
+    dilations: PerAxis,
+    groups: int,
+) -> Array:
+    """C1 to C4, over any number of spatial axes."""
+    *kernel, depth, filters = w.shape
+    if x.shape[-1] != depth * whole("groups", groups, 1, "C4") or depth == 0:
+        raise ValueError(
+            f"w takes {depth} channels in each of groups={groups}, "
+            f"but x has {x.shape[-1]} channels (rule C4)"
+        )
+    if filters % groups:
+        raise ValueError(f"groups={groups} does not divide the {filters} filters of w (rule C4)")
+    axes = slide(x.shape[1:-1], kernel, strides, padding, dilations, name="w")
+    terms = prod(kernel) * depth
+
+    # C4: each group has a matrix of its own, with a row per term and a column per filter.
+    matrices = w.reshape(terms, groups, filters // groups).swapaxes(0, 1)
+
+    def contract(view: Array) -> Array:
+        split = view.reshape(*view.shape[:-1], groups, depth)
+        by_group = split.transpose(-2, *range(view.ndim - 1), -1)
+        y: Array = by_group.reshape(groups, -1, terms) @ matrices  # C1
+        return y.swapaxes(0, 1)
+
+    y = map_windows(contract, x, axes, fill=0, channels=filters)  # C2
+    if bias is not None:
+        y += per_channel("bias", bias, filters, "C3")
+    return y
