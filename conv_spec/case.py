@@ -1,0 +1,37 @@
+"""A call of one op with its values, and a case: the calls that make one test."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from conv_spec.spec.arguments import Array
+
+Plan: TypeAlias = dict[str, Any]
+"""A call without its values: sizes and parameters by name, a data recipe and a seed."""
+
+
+@dataclass(slots=True)
+class Call:
+    """The arguments of one spec function, in the spec's layouts.
+
+    Per-axis parameters are tuples, and `padding` is a mode or a pair of pads per axis.
+    An optional operand that is not given is absent from `operands`.
+    """
+
+    op: str
+    operands: dict[str, Array]
+    params: dict[str, Any] = field(default_factory=dict)
+    memory: str = "contiguous"
+    """How the target should lay out the operands in memory. It never changes the answer."""
+
+    def changed(self, **arguments: Any) -> "Call":
+        """A copy with other values for some arguments. `None` removes an operand."""
+        params = {name: arguments.pop(name, value) for name, value in self.params.items()}
+        operands = {k: v for k, v in (self.operands | arguments).items() if v is not None}
+        return Call(self.op, operands, params, self.memory)
+
+
+@dataclass(slots=True)
+class Case:
+    """Calls made in order in one fresh process. Only a history needs more than one."""
+
+    calls: list[Call]

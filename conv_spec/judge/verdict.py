@@ -1,0 +1,91 @@
+"""Compares an output with the spec's, element by element (rules V1 to V3)."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.case import Call
+from conv_spec.ops import OPS
+from conv_spec.ops.allowances import Allowance
+from conv_spec.spec.arguments import Array
+
+Kind: TypeAlias = Literal[
+    "value", "shape", "precision", "raises", "crash", "hang", "memory", "history"
+]
+FLOAT32 = Arithmetic()
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: Kind | None = None
+    """None if the output is accepted."""
+    message: str = ""
+    wrong: Array | None = None
+    """Which outputs are not accepted."""
+    bound_used: float = 0.0
+    """The largest error, as a share of its bound."""
+    bits: float | None = None
+    """For a `precision` verdict, the bits to which the worst output is right."""
+    conclusive: bool = True
+    """False if the bounds are so wide that an output of zeros would have passed too."""
+
+    @property
+    def ok(self) -> bool:
+        return self.kind is None
+
+
+EXACT = Verdict()
+
+
+def expected_for(call: Call) -> Array:
+    """The spec's output. Non-finite data is deliberate, so NumPy does not warn about it."""
+    with np.errstate(all="ignore"):
+        return OPS[call.op].compute(call)
+
+
+def allowance_for(call: Call, expected: Array, arithmetic: Arithmetic = FLOAT32) -> Allowance:
+    """How far from `expected` each output of a sound kernel may be."""
+    with np.errstate(all="ignore"):
+        return OPS[call.op].allowance(call, expected, arithmetic)
+
+
+def judge(call: Call, actual: Array, arithmetic: Arithmetic = FLOAT32) -> Verdict:
+    """The verdict on `actual` as the output of `call`."""
+    expected = expected_for(call)
+    if actual.shape != expected.shape:
+        return Verdict("shape", f"shape {actual.shape} where the spec gives {expected.shape}")
+    if expected.size and (actual == expected).all():
+        return EXACT  # Most cases end here, before any bound is computed.
+    return compare(actual, expected, allowance_for(call, expected, arithmetic))
+
+
+@np.errstate(all="ignore")
+def compare(actual: Array, expected: Array, allowance: Allowance) -> Verdict:
+    """The verdict on an output of the right shape."""
+    actual, bound = actual.astype(np.float64, copy=False), allowance.bound
+    error = np.abs(actual - expected)
+    size = np.abs(expected)
+    if not error.max(initial=0) < np.inf:
+        excused = (actual == expected) | (bound == np.inf)
+        excused |= np.isnan(actual) & (np.isnan(expected) | allowance.nan_may_spread)
+        error = np.where(excused, 0, np.where(np.isnan(error), np.inf, error))
+        size[np.isnan(size)] = np.inf
+    wrong = error > bound
+    used = float(np.fmax.reduce(error / bound, axis=None, initial=0))
+    if not wrong.any():
+        could_miss = (bound < size).any() or (bound <= allowance.imprecise).any()
+        return Verdict(bound_used=used, conclusive=bool(could_miss))
+
+    gross = wrong & (error > allowance.imprecise)
+    at = np.unravel_index(np.argmax(gross if gross.any() else wrong), wrong.shape)
+    message = (
+        f"{wrong.sum()} of {wrong.size} outputs differ: {list(map(int, at))} is {actual[at]:.9g} "
+        f"where the spec gives {expected[at]:.9g}"
+    ) + (f" ± {bound[at]:.2g}" if bound[at] > size[at] * 1e-20 else "")
+    if gross.any():
+        return Verdict("value", message, wrong, used)
+    scale = np.where(allowance.magnitude > 0, allowance.magnitude, allowance.magnitude.max())
+    bits = float(-np.log2((error / scale)[wrong].max()))
+    return Verdict("precision", message, wrong, used, max(bits, 0.0))

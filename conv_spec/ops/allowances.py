@@ -1,0 +1,171 @@
+"""Acceptance rules: how far rounding can move each output. docs/verdict.md derives them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from conv_spec.arithmetic import FORMATS, Arithmetic
+from conv_spec.case import Call
+from conv_spec.spec.arguments import Array
+
+Compute: TypeAlias = Callable[[Call], Array]
+
+# Library functions are not correctly rounded. Both allowances are 4 ulp, in units of u.
+EXP_ERROR = 8
+RSQRT_ERROR = 8
+# What a declared transform may add, in units of u times the largest possible output.
+TRANSFORM_ERROR = 1024
+# bfloat16 operands, both truncated: the coarsest arithmetic that kernels use on purpose.
+COARSEST_ERROR = 4 * FORMATS["bfloat16"].roundoff
+SPEC_ROUNDOFF = FORMATS["float64"].roundoff
+
+
+@dataclass(slots=True)
+class Allowance:
+    """Limits on the absolute error of each output."""
+
+    bound: Array
+    """Beyond this the output is not accepted. Infinite where the spec leaves it open."""
+    imprecise: Array
+    """Up to this, a miss is the size of some coarser rounding rather than a wrong value."""
+    magnitude: Array
+    """What rounding errors are proportional to, such as sum(|x * w|) + |bias|."""
+    nan_may_spread: bool = False
+
+
+def sum_of_products(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """For convolution and dense: exact on small integers, else a rounding per nonzero term."""
+    sizes, finite = _absolute(call)
+    magnitude = compute(sizes)
+    factors = [size for name, size in sizes.operands.items() if name != "bias"]
+    biggest = [float(size.max(initial=0)) for size in factors]
+    reach = biggest[0] * biggest[1] * terms
+    exact_up_to = 2.0**arithmetic.narrowest.bits
+
+    if (
+        arithmetic.algorithm == "direct"
+        and magnitude.max(initial=0) <= exact_up_to
+        and all((size == np.rint(size)).all() for size in sizes.operands.values())
+    ):
+        imprecise = COARSEST_ERROR * magnitude
+        if max(biggest) <= 2 ** FORMATS["bfloat16"].bits:
+            # Every format holds these operands, so a miss of a whole term is not rounding.
+            imprecise = COARSEST_ERROR / 2 * np.abs(expected)
+        noise = min(_transform_error(reach, arithmetic), 0.25)
+        return Allowance(np.zeros_like(expected), imprecise + noise, magnitude, not finite)
+
+    roundings: Array | int = terms + ("bias" in call.operands)
+    smallest = min(float(size.min(initial=np.inf)) for size in factors)
+    if smallest == 0:  # Adding zero is exact, so sparse data gets a tighter bound.
+        roundings = compute(call.changed(**{k: v != 0 for k, v in sizes.operands.items()}))
+    bound = _relative_error(roundings, 2, arithmetic) * magnitude
+    # Each product and partial sum may be flushed to zero, and so may a subnormal operand.
+    flushed = arithmetic.narrowest.smallest_normal
+    lost: Array | float = flushed * (2 * roundings + 1)
+    if smallest < flushed and any(((size > 0) & (size < flushed)).any() for size in factors):
+        lost = lost + flushed * roundings * sum(biggest)
+    return _inexact(bound + lost, magnitude, reach, finite, arithmetic)
+
+
+def average(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """A sum, a reciprocal and a product, in any order. A reciprocal rounds, so never exact."""
+    sizes, finite = _absolute(call)
+    magnitude = compute(sizes)
+    bound = _relative_error(terms + 1, 1, arithmetic) * magnitude
+    bound += arithmetic.narrowest.smallest_normal * (2 * terms + 1)
+    reach = float(sizes.operands["x"].max(initial=0))
+    return _inexact(bound, magnitude, reach, finite, arithmetic)
+
+
+def selection(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """For max and relu, whose outputs are copies. NaN and a window of only -inf are left open."""
+    allowance = copy(call, expected, terms, compute, arithmetic)
+    allowance.bound[~(expected > -np.inf)] = np.inf
+    return allowance
+
+
+def copy(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """Exact, except that subnormal values may be flushed or compared as zeros."""
+    magnitude = np.where(np.isfinite(expected), np.abs(expected), 0)
+    flushed = arithmetic.narrowest.smallest_normal
+    bound = arithmetic.operand_error * magnitude + np.where(magnitude < flushed, 2 * flushed, 0)
+    return Allowance(bound, COARSEST_ERROR * magnitude, magnitude)
+
+
+def softmax(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """An absolute error in an exponent is a relative error in the power."""
+    x = call.operands["x"].astype(np.float64)
+    top = x.max(axis=-1, keepdims=True)
+    # On |x| + |max| + log(K), so that exp2 of scaled logits and exp(x - logsumexp) pass too.
+    exponents = np.abs(x) + np.abs(top) + np.log(terms)
+    own = _relative_error(3, 1, arithmetic) * exponents + EXP_ERROR * arithmetic.summed.roundoff
+    of_sum = (np.expm1(np.minimum(own, 50)) * expected).sum(axis=-1, keepdims=True)
+    relative = np.expm1(np.minimum(own + of_sum + _relative_error(terms + 1, 0, arithmetic), 50))
+    bound = relative * expected + 2 * arithmetic.narrowest.smallest_normal
+    bound[~np.isfinite(x).all(axis=-1)] = np.inf
+    imprecise = COARSEST_ERROR * np.minimum(1 + exponents, 8) * expected
+    return Allowance(bound, imprecise, expected)
+
+
+def normalisation(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """On |x| + |mean|, so that folding the statistics into one multiply and add passes."""
+    sizes, _ = _absolute(call)
+    x, mean, variance = (sizes.operands[name] for name in ("x", "mean", "variance"))
+    magnitude = compute(sizes.changed(mean=-mean))
+    # Epsilon and its sum count half each, under the root; then two products and two sums.
+    bound = _relative_error(5 + RSQRT_ERROR, 3, arithmetic) * magnitude
+    flushed = arithmetic.narrowest.smallest_normal
+    gain = (1 + (variance + call.params["epsilon"]) ** -0.5) * (1 + sizes.operands.get("scale", 1))
+    bound += 4 * flushed * gain * (1 + x + mean)
+    if (spread := variance + call.params["epsilon"]).min() < flushed / arithmetic.stored.roundoff:
+        bound += np.where(spread > 4 * flushed, 2 * flushed / spread * magnitude, np.inf)
+    bound[~np.isfinite(expected)] = np.inf
+    return Allowance(bound, COARSEST_ERROR * magnitude, magnitude)
+
+
+def _absolute(call: Call) -> tuple[Call, bool]:
+    """The call on absolute values with the non-finite ones zeroed, and whether there were none."""
+    sizes = {name: np.abs(value.astype(np.float64)) for name, value in call.operands.items()}
+    finite = True
+    for size in sizes.values():
+        if not size.max(initial=0) < np.inf:
+            finite = False
+            size[~np.isfinite(size)] = 0
+    return Call(call.op, sizes, call.params), finite
+
+
+def _relative_error(roundings: Array | int, narrowed: int, arithmetic: Arithmetic) -> Array:
+    """(1 + u)^n - 1 for n roundings in a row, with the spec's own and any change of format."""
+    per_rounding = arithmetic.summed.roundoff + SPEC_ROUNDOFF
+    # A result may be stored once before the bias is added and once after.
+    conversions = narrowed * arithmetic.operand_error + 2 * arithmetic.store_error
+    error: Array = np.expm1(roundings * per_rounding + conversions)
+    return error
+
+
+def _transform_error(reach: float, arithmetic: Arithmetic) -> float:
+    return TRANSFORM_ERROR * arithmetic.summed.roundoff * reach
+
+
+def _inexact(
+    bound: Array, magnitude: Array, reach: float, finite: bool, arithmetic: Arithmetic
+) -> Allowance:
+    """`reach` is the largest output that operands of this size could give."""
+    noise = _transform_error(reach, arithmetic)
+    if arithmetic.algorithm != "direct":
+        bound = bound + noise + TRANSFORM_ERROR * arithmetic.narrowest.smallest_normal
+    return Allowance(bound, COARSEST_ERROR * magnitude + noise, magnitude, not finite)

@@ -1,0 +1,105 @@
+"""What the rest of the package needs to know about an op."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import Any, Protocol, TypeAlias
+
+from conv_spec import spec
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.case import Call, Plan
+from conv_spec.ops.allowances import Allowance
+from conv_spec.spec.arguments import Array
+
+Shape: TypeAlias = tuple[int, ...]
+Rule: TypeAlias = Callable[[Call, Array, int, Callable[[Call], Array], Arithmetic], Allowance]
+"""An acceptance rule: (call, expected, terms per output, the op's spec, arithmetic)."""
+
+
+class Limits(Protocol):
+    """Moves a plan's entries without leaving a user's constraints. False if it cannot."""
+
+    def raise_to(self, plan: Plan, name: str, least: int, multiple: int = 1) -> bool: ...
+    def lower_to(self, plan: Plan, name: str, most: int) -> bool: ...
+
+
+class Op(ABC):
+    """A row of the op table. A subclass is a family of ops that share their plan's entries."""
+
+    axes: dict[str, str]
+    """A letter per axis for each operand, in the spec's order. `*` is any number of axes."""
+    out_axes: str
+    optional: tuple[str, ...] = ()
+    """Operands that may be absent. A plan says 1 or 0 under the operand's name."""
+    param_names: tuple[str, ...] = ()
+    simplest: Plan
+    """Each free entry of a plan, at its simplest value."""
+    choices: Mapping[str, tuple[Any, ...]] = {}
+    """The entries that are not counts, with their values from the simplest on."""
+    bundles: Mapping[str, tuple[str, ...]] = {}
+    """Names for several entries at once, such as `strides`."""
+    defaults: Mapping[str, str] = {}
+    """The constraint that holds a parameter at its default. Without one it is required."""
+    fields: tuple[str, ...]
+    """The entries of a completed plan that a C or pipe kernel is told. Only ever appended to."""
+    factors: int = 1
+    """How many operands are multiplied together, which limits how large each may be."""
+    largest_input: float = float("inf")
+
+    def __init__(self, name: str, rule: str, acceptance: Rule) -> None:
+        self.name = name
+        self.rule = rule
+        self.acceptance = acceptance
+
+    def compute(self, call: Call) -> Array:
+        """The spec's answer."""
+        y: Array = getattr(spec, self.name)(**call.operands, **call.params)
+        return y
+
+    def allowance(self, call: Call, expected: Array, arithmetic: Arithmetic) -> Allowance:
+        """How far from `expected` a sound kernel may be."""
+        return self.acceptance(call, expected, self.terms(call), self.compute, arithmetic)
+
+    def plan_of(self, call: Call) -> Plan:
+        """The completed plan that has the geometry of `call`."""
+        plan = self.simplest | self.measure(call) | {"memory": call.memory}
+        plan |= {name: int(name in call.operands) for name in self.optional}
+        self.complete(plan)
+        return plan
+
+    def geometry(self, plan: Plan) -> tuple[Any, ...]:
+        """The shapes and parameters of a plan, which are what makes two cases distinct."""
+        return tuple([plan[name] for name in self.simplest if name not in self.optional])
+
+    def complete(self, plan: Plan) -> None:
+        """Adds what follows from the free entries: at least inputs, outputs, terms and work."""
+        self.derive(plan)
+        plan["inputs"] = prod(self.shapes(plan)["x"])
+        plan["outputs"] = prod(self.out_shape(plan))
+        plan["work"] = plan["outputs"] * plan["terms"] + plan["inputs"]
+
+    def repair(self, plan: Plan, limits: Limits) -> bool:
+        """Moves entries as little as it can until the spec accepts the plan."""
+        return True
+
+    def params(self, plan: Plan) -> dict[str, Any]:
+        return {name: plan[name] for name in self.param_names}
+
+    def terms(self, call: Call) -> int:
+        """The most values that are combined into one output."""
+        return 1
+
+    @abstractmethod
+    def derive(self, plan: Plan) -> None:
+        """Adds `terms`, and the family's own derived entries."""
+
+    @abstractmethod
+    def shapes(self, plan: Plan) -> dict[str, Shape]:
+        """The shape of each operand, optional ones included."""
+
+    @abstractmethod
+    def out_shape(self, plan: Plan) -> Shape: ...
+
+    @abstractmethod
+    def measure(self, call: Call) -> Plan:
+        """The free entries, read from a call's shapes and parameters."""
