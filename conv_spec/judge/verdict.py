@@ -56,7 +56,7 @@ def judge(call: Call, actual: Array, arithmetic: Arithmetic = FLOAT32) -> Verdic
     expected = expected_for(call)
     if actual.shape != expected.shape:
         return Verdict("shape", f"shape {actual.shape} where the spec gives {expected.shape}")
-    if expected.size and (actual == expected).all():
+    if expected.size and not np.count_nonzero(actual != expected):
         return EXACT  # Most cases end here, before any bound is computed.
     return compare(actual, expected, allowance_for(call, expected, arithmetic))
 
@@ -74,8 +74,10 @@ def compare(actual: Array, expected: Array, allowance: Allowance) -> Verdict:
         size[np.isnan(size)] = np.inf
     wrong = error > bound
     used = float(np.fmax.reduce(error / bound, axis=None, initial=0))
-    if not wrong.any():
-        could_miss = (bound < size).any() or (bound <= allowance.imprecise).any()
+    if not np.count_nonzero(wrong):
+        could_miss = np.count_nonzero(bound < size) or np.count_nonzero(
+            bound <= allowance.imprecise
+        )
         return Verdict(bound_used=used, conclusive=bool(could_miss))
 
     gross = wrong & (error > allowance.imprecise)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import expm1
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ EXP_ERROR = 8
 RSQRT_ERROR = 8
 # What a declared transform may add, in units of u times the largest possible output.
 TRANSFORM_ERROR = 1024
+# What a summed-area table may add to an average, in units of u times the sum of the whole image.
+TABLE_ERROR = 16
 # bfloat16 operands, both truncated: the coarsest arithmetic that kernels use on purpose.
 COARSEST_ERROR = 4 * FORMATS["bfloat16"].roundoff
 SPEC_ROUNDOFF = FORMATS["float64"].roundoff
@@ -39,15 +42,18 @@ def sum_of_products(
     call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
 ) -> Allowance:
     """For convolution and dense: exact on small integers, else a rounding per nonzero term."""
-    sizes, finite = _absolute(call)
+    sizes, peaks, finite = _absolute(call)
     magnitude = compute(sizes)
-    factors = [size for name, size in sizes.operands.items() if name != "bias"]
-    biggest = [float(size.max(initial=0)) for size in factors]
+    factors, biggest = [sizes.operands["x"], sizes.operands["w"]], [peaks["x"], peaks["w"]]
     reach = biggest[0] * biggest[1] * terms
     exact_up_to = 2.0**arithmetic.narrowest.bits
+    unspecified = _may_overflow(magnitude, arithmetic)
+    if not finite:
+        unspecified |= _weights_meet_padding(call, compute)
 
     if (
         arithmetic.algorithm == "direct"
+        and all(map(float.is_integer, peaks.values()))  # Rules out most real data at no cost.
         and magnitude.max(initial=0) <= exact_up_to
         and all((size == np.rint(size)).all() for size in sizes.operands.values())
     ):
@@ -56,13 +62,14 @@ def sum_of_products(
             # Every format holds these operands, so a miss of a whole term is not rounding.
             imprecise = COARSEST_ERROR / 2 * np.abs(expected)
         noise = min(_transform_error(reach, arithmetic), 0.25)
-        return Allowance(np.zeros_like(expected), imprecise + noise, magnitude, not finite)
+        return Allowance(np.where(unspecified, np.inf, 0), imprecise + noise, magnitude, not finite)
 
     roundings: Array | int = terms + ("bias" in call.operands)
     smallest = min(float(size.min(initial=np.inf)) for size in factors)
     if smallest == 0:  # Adding zero is exact, so sparse data gets a tighter bound.
         roundings = compute(call.changed(**{k: v != 0 for k, v in sizes.operands.items()}))
     bound = _relative_error(roundings, 2, arithmetic) * magnitude
+    bound[unspecified] = np.inf
     # Each product and partial sum may be flushed to zero, and so may a subnormal operand.
     flushed = arithmetic.narrowest.smallest_normal
     lost: Array | float = flushed * (2 * roundings + 1)
@@ -75,12 +82,16 @@ def average(
     call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
 ) -> Allowance:
     """A sum, a reciprocal and a product, in any order. A reciprocal rounds, so never exact."""
-    sizes, finite = _absolute(call)
+    sizes, peaks, finite = _absolute(call)
     magnitude = compute(sizes)
     bound = _relative_error(terms + 1, 1, arithmetic) * magnitude
     bound += arithmetic.narrowest.smallest_normal * (2 * terms + 1)
-    reach = float(sizes.operands["x"].max(initial=0))
-    return _inexact(bound, magnitude, reach, finite, arithmetic)
+    bound[_may_overflow(magnitude * terms, arithmetic)] = np.inf
+    if arithmetic.algorithm != "direct":
+        x = sizes.operands["x"]
+        totals = x.sum(axis=tuple(range(1, x.ndim - 1)), keepdims=True)
+        bound += TABLE_ERROR * arithmetic.summed.roundoff * totals
+    return _inexact(bound, magnitude, peaks["x"], finite, arithmetic)
 
 
 def selection(
@@ -110,7 +121,8 @@ def softmax(
     top = x.max(axis=-1, keepdims=True)
     # On |x| + |max| + log(K), so that exp2 of scaled logits and exp(x - logsumexp) pass too.
     exponents = np.abs(x) + np.abs(top) + np.log(terms)
-    own = _relative_error(3, 1, arithmetic) * exponents + EXP_ERROR * arithmetic.summed.roundoff
+    own = _elementwise_error(3, 1, arithmetic) * exponents
+    own += _elementwise_error(EXP_ERROR, 0, arithmetic)
     of_sum = (np.expm1(np.minimum(own, 50)) * expected).sum(axis=-1, keepdims=True)
     relative = np.expm1(np.minimum(own + of_sum + _relative_error(terms + 1, 0, arithmetic), 50))
     bound = relative * expected + 2 * arithmetic.narrowest.smallest_normal
@@ -123,38 +135,59 @@ def normalisation(
     call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
 ) -> Allowance:
     """On |x| + |mean|, so that folding the statistics into one multiply and add passes."""
-    sizes, _ = _absolute(call)
+    sizes, _, _ = _absolute(call)
     x, mean, variance = (sizes.operands[name] for name in ("x", "mean", "variance"))
     magnitude = compute(sizes.changed(mean=-mean))
     # Epsilon and its sum count half each, under the root; then two products and two sums.
-    bound = _relative_error(5 + RSQRT_ERROR, 3, arithmetic) * magnitude
+    bound = _elementwise_error(5 + RSQRT_ERROR, 3, arithmetic) * magnitude
     flushed = arithmetic.narrowest.smallest_normal
-    gain = (1 + (variance + call.params["epsilon"]) ** -0.5) * (1 + sizes.operands.get("scale", 1))
+    spread = variance + call.params["epsilon"]
+    gain = (1 + spread**-0.5) * (1 + sizes.operands.get("scale", 1))
     bound += 4 * flushed * gain * (1 + x + mean)
-    if (spread := variance + call.params["epsilon"]).min() < flushed / arithmetic.stored.roundoff:
+    if spread.min(initial=np.inf) < flushed / arithmetic.stored.roundoff:
         bound += np.where(spread > 4 * flushed, 2 * flushed / spread * magnitude, np.inf)
-    bound[~np.isfinite(expected)] = np.inf
+    bound[~np.isfinite(expected) | _may_overflow(magnitude, arithmetic)] = np.inf
     return Allowance(bound, COARSEST_ERROR * magnitude, magnitude)
 
 
-def _absolute(call: Call) -> tuple[Call, bool]:
-    """The call on absolute values with the non-finite ones zeroed, and whether there were none."""
+def _absolute(call: Call) -> tuple[Call, dict[str, float], bool]:
+    """The call on finite absolute values, each operand's largest, and whether all were finite."""
     sizes = {name: np.abs(value.astype(np.float64)) for name, value in call.operands.items()}
-    finite = True
-    for size in sizes.values():
-        if not size.max(initial=0) < np.inf:
+    peaks, finite = {}, True
+    for name, size in sizes.items():
+        if not (peak := size.max(initial=0)) < np.inf:
             finite = False
             size[~np.isfinite(size)] = 0
-    return Call(call.op, sizes, call.params), finite
+            peak = size.max()
+        peaks[name] = float(peak)
+    return Call(call.op, sizes, call.params), peaks, finite
 
 
 def _relative_error(roundings: Array | int, narrowed: int, arithmetic: Arithmetic) -> Array:
     """(1 + u)^n - 1 for n roundings in a row, with the spec's own and any change of format."""
     per_rounding = arithmetic.summed.roundoff + SPEC_ROUNDOFF
-    # A result may be stored once before the bias is added and once after.
-    conversions = narrowed * arithmetic.operand_error + 2 * arithmetic.store_error
+    # Only the sum need be wide: the products, the sum and the biased sum may each be stored.
+    conversions = narrowed * arithmetic.operand_error + 3 * arithmetic.store_error
     error: Array = np.expm1(roundings * per_rounding + conversions)
     return error
+
+
+def _elementwise_error(roundings: int, narrowed: int, arithmetic: Arithmetic) -> float:
+    """As `_relative_error`, for steps outside a sum, which a wide accumulator does not help."""
+    per_rounding = max(arithmetic.summed.roundoff, arithmetic.stored.roundoff) + SPEC_ROUNDOFF
+    return expm1(roundings * per_rounding + narrowed * arithmetic.operand_error)
+
+
+def _may_overflow(magnitude: Array, arithmetic: Arithmetic) -> Array:
+    """Where some order of summation could leave the range of a declared format."""
+    return magnitude > arithmetic.narrowest.largest
+
+
+def _weights_meet_padding(call: Call, compute: Compute) -> Array:
+    """Where a non-finite weight lies over padding, which a kernel may multiply or skip."""
+    infinities = np.where(np.isfinite(call.operands["w"]), 0, np.inf)
+    ones = np.ones(call.operands["x"].shape)
+    return np.isnan(compute(call.changed(x=ones, w=infinities, bias=None)))
 
 
 def _transform_error(reach: float, arithmetic: Arithmetic) -> float:

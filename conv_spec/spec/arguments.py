@@ -21,7 +21,7 @@ def numbers(name: str, value: ArrayLike, axes: str = "") -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array (rule L1)") from error
-    if not np.can_cast(array.dtype, np.longdouble):
+    if array.dtype.kind != "f" and not np.can_cast(array.dtype, np.longdouble):
         raise ValueError(f"{name} must hold real numbers, not {array.dtype} (rule L1)")
     if axes and array.ndim != len(axes):
         raise ValueError(f"{name} must have the axes {axes}, got shape {array.shape} (rule L1)")
@@ -53,7 +53,13 @@ def whole(name: str, value: Any, least: int, rule: str) -> int:
 
 def per_axis(name: str, value: Any, rank: int) -> tuple[int, ...]:
     """One positive integer per spatial axis, from an int, a sequence or `[1, h, w, 1]`."""
-    values = _items(value, rank)
+    values = (value,) * rank if type(value) is int else _items(value, rank)
+    if len(values) == rank:
+        for item in values:
+            if type(item) is not int or item < 1:
+                break
+        else:
+            return values  # The usual form, which a fuzzer passes millions of times.
     if len(values) == rank + 2 and values[0] == values[-1] == 1:
         values = values[1:-1]
     if len(values) != rank:

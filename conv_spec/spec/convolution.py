@@ -2,6 +2,7 @@
 
 from math import prod
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from conv_spec.spec.arguments import Array, Padding, PerAxis, floats, numbers, per_channel, whole
@@ -57,7 +58,8 @@ def convolve(
 ) -> Array:
     """C1 to C4, over any number of spatial axes."""
     *kernel, depth, filters = w.shape
-    if x.shape[-1] != depth * whole("groups", groups, 1, "C4") or depth == 0:
+    groups = whole("groups", groups, 1, "C4")
+    if x.shape[-1] != depth * groups or depth == 0:
         raise ValueError(
             f"w takes {depth} channels in each of groups={groups}, "
             f"but x has {x.shape[-1]} channels (rule C4)"
@@ -73,10 +75,10 @@ def convolve(
     def contract(view: Array) -> Array:
         split = view.reshape(*view.shape[:-1], groups, depth)
         by_group = split.transpose(-2, *range(view.ndim - 1), -1)
-        y: Array = by_group.reshape(groups, -1, terms) @ matrices  # C1
-        return y.swapaxes(0, 1)
+        y = by_group.reshape(groups, -1, terms) @ matrices  # C1
+        return np.ascontiguousarray(y.swapaxes(0, 1))
 
-    y = map_windows(contract, x, axes, fill=0, channels=filters)  # C2
+    y = map_windows(contract, x, axes, fill=0, channels=filters, weights=w.size)  # C2
     if bias is not None:
         y += per_channel("bias", bias, filters, "C3")
     return y

@@ -1,6 +1,7 @@
 """Where windows lie (rules P1 to P5), for any number of spatial axes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,8 @@ class Axis(NamedTuple):
     @property
     def outputs(self) -> int:
         """P4: the number of places where the window fits. Below 1 if there is none."""
-        padded = self.before + self.size + self.after
-        return (padded - kernel_span(self.kernel, self.dilation)) // self.stride + 1
+        size, kernel, stride, dilation, before, after = self
+        return (before + size + after - kernel_span(kernel, dilation)) // stride + 1
 
 
 def kernel_span(kernel: int, dilation: int = 1) -> int:
@@ -55,6 +56,7 @@ def resolve_padding(
     dilations: PerAxis = 1,
 ) -> Pads:
     """P2, P3: any form of `padding` as `(before, after)` per spatial axis."""
+    sizes = [whole("sizes", size, 0, "L1") for size in sizes]
     axes = slide(sizes, kernel, strides, padding, dilations)
     return tuple((axis.before, axis.after) for axis in axes)
 
@@ -64,7 +66,8 @@ def output_size(
 ) -> int:
     """P4: the outputs along one axis. `padding` is a mode, an int or `(before, after)`."""
     pads = padding if isinstance(padding, str) else [padding]
-    return slide([size], kernel, stride, pads, dilation)[0].outputs  # type: ignore[arg-type]
+    sizes = [whole("size", size, 0, "L1")]
+    return slide(sizes, kernel, stride, pads, dilation)[0].outputs  # type: ignore[arg-type]
 
 
 def slide(
@@ -77,39 +80,43 @@ def slide(
 ) -> list[Axis]:
     """The checked geometry of each spatial axis. `name` is what errors call the kernel."""
     rank = len(sizes)
-    steps = (
-        per_axis(name, kernel, rank),
-        per_axis("strides", strides, rank),
-        per_axis("dilations", dilations, rank),
-    )
-    if not isinstance(padding, str):
-        pads = explicit_pads(padding, rank)
-    elif padding_mode(padding) == "SAME":
-        pads = tuple(map(same_padding, sizes, *steps))
-    else:
-        pads = ((0, 0),) * rank
-    axes = [Axis(n, k, s, d, *pad) for n, k, s, d, pad in zip(sizes, *steps, pads, strict=True)]
-    for axis in axes:
-        if axis.outputs < 1:
-            raise ValueError(
-                f"{name} spans {kernel_span(axis.kernel, axis.dilation)} positions, but x has only "
-                f"{axis.before + axis.size + axis.after} with its padding (rule P4)"
-            )
-    return axes
+    kernel = per_axis(name, kernel, rank)
+    strides = per_axis("strides", strides, rank)
+    dilations = per_axis("dilations", dilations, rank)
+    is_mode = isinstance(padding, str)
+    pads = [padding_mode(str(padding))] * rank if is_mode else explicit_pads(padding, rank)
+    return list(map(_axis, sizes, kernel, strides, dilations, pads, [name] * rank))
+
+
+@lru_cache(maxsize=1 << 14)
+def _axis(
+    size: int, kernel: int, stride: int, dilation: int, pads: str | tuple[int, int], name: str
+) -> Axis:
+    if isinstance(pads, str):
+        pads = same_padding(size, kernel, stride, dilation) if pads == "SAME" else (0, 0)
+    axis = Axis(size, kernel, stride, dilation, *pads)
+    if axis.outputs < 1:
+        raise ValueError(
+            f"{name} spans {kernel_span(kernel, dilation)} positions, "
+            f"but x has only {size + sum(pads)} with its padding (rule P4)"
+        )
+    return axis
 
 
 def windows(x: Array, axes: Sequence[Axis], fill: float) -> Array:
     """P5: pads `x` with `fill`, and views it as `[sample, *output, *tap, channel]` in float64."""
     batch, channels = x.shape[0], x.shape[-1]
-    padded = np.full((batch, *[a.before + a.size + a.after for a in axes], channels), float(fill))
+    padded = np.empty((batch, *[a.before + a.size + a.after for a in axes], channels))
+    padded.fill(fill)
     padded[:, *[slice(a.before, a.before + a.size) for a in axes]] = x
 
     # One output further is `stride` positions further; one tap further is `dilation` positions.
     per_sample, *per_position, per_channel = padded.strides
-    per_output = [step * a.stride for step, a in zip(per_position, axes, strict=True)]
-    per_tap = [step * a.dilation for step, a in zip(per_position, axes, strict=True)]
-    return np.ndarray(
-        shape=(batch, *[a.outputs for a in axes], *[a.kernel for a in axes], channels),
-        strides=(per_sample, *per_output, *per_tap, per_channel),
-        buffer=padded,
-    )
+    outputs, taps, per_output, per_tap = [], [], [], []
+    for i, axis in enumerate(axes):
+        outputs.append(axis.outputs)
+        taps.append(axis.kernel)
+        per_output.append(per_position[i] * axis.stride)
+        per_tap.append(per_position[i] * axis.dilation)
+    shape = (batch, *outputs, *taps, channels)
+    return np.ndarray(shape, float, padded, 0, (per_sample, *per_output, *per_tap, per_channel))

@@ -28,7 +28,7 @@ def dense(x: ArrayLike, w: ArrayLike, bias: ArrayLike | None = None) -> Array:
 
 def relu(x: ArrayLike) -> Array:
     """R1: negative values become zero."""
-    return np.maximum(floats("x", x), 0.0)
+    return np.asarray(np.maximum(floats("x", x), 0.0))
 
 
 def softmax(x: ArrayLike) -> Array:

@@ -1,11 +1,14 @@
 """Pooling (rules M1 to M3): pad with a value that does not count, and reduce each window."""
 
+from functools import lru_cache, reduce
+from math import prod
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from conv_spec.spec.arguments import Array, Padding, PerAxis, numbers
 from conv_spec.spec.chunks import map_windows
-from conv_spec.spec.geometry import Axis, slide
+from conv_spec.spec.geometry import Axis, slide, windows
 
 
 def max_pool2d(
@@ -25,22 +28,41 @@ def avg_pool2d(
 ) -> Array:
     """M2: the mean of the inputs in each window of `x` (NHWC). Padding is not counted."""
     x = numbers("x", x, "NHWC")
-    axes = pool_axes(x, window, strides, padding)
-    y = reduce_windows(np.add, x, axes, fill=0)
-    y /= reduce_windows(np.add, np.ones((1, *x.shape[1:-1], 1)), axes, fill=0)
-    return y
+    return average_windows(x, pool_axes(x, window, strides, padding))
 
 
 def pool_axes(x: Array, window: PerAxis, strides: PerAxis | None, padding: Padding) -> list[Axis]:
     """M3: strides default to the window, and no window lies wholly in the padding."""
     strides = window if strides is None else strides
     axes = slide(x.shape[1:-1], window, strides, padding, dilations=1, name="window")
-    if any(max(axis.before, axis.after) >= axis.kernel for axis in axes):
-        raise ValueError(f"padding must be smaller than the window, got {padding!r} (rule M3)")
+    for axis in axes:
+        if max(axis.before, axis.after) >= axis.kernel:
+            raise ValueError(f"padding must be smaller than the window, got {padding!r} (rule M3)")
+        if axis.size == 0:
+            raise ValueError(f"x has no positions to pool: its shape is {x.shape} (rule M3)")
     return axes
 
 
 def reduce_windows(combine: np.ufunc, x: Array, axes: list[Axis], fill: float) -> Array:
     """Folds the taps of each window with `combine`, channel by channel."""
-    taps = tuple(range(-1 - len(axes), -1))
-    return map_windows(lambda view: combine.reduce(view, taps), x, axes, fill, x.shape[-1])
+    rank, taps = len(axes), prod([axis.kernel for axis in axes])
+    taps_first = (*range(rank + 1, 2 * rank + 1), *range(rank + 1), -1)
+
+    def fold(view: Array) -> Array:
+        y: Array = combine.reduce(view.transpose(taps_first).reshape(taps, -1))
+        return y
+
+    return map_windows(fold, x, axes, fill, x.shape[-1])
+
+
+def average_windows(x: Array, axes: list[Axis]) -> Array:
+    """M2, over any number of spatial axes."""
+    y = reduce_windows(np.add, x, axes, fill=0)
+    y /= reduce(np.multiply.outer, map(_inputs_per_window, axes))[..., np.newaxis]
+    return y
+
+
+@lru_cache(maxsize=1 << 12)
+def _inputs_per_window(axis: Axis) -> Array:
+    counts: Array = windows(np.ones((1, axis.size, 1)), [axis], fill=0).sum(axis=(0, 2, 3))
+    return counts
