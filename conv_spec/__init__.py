@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 # Names load on first use, so that `conv-spec --help` and the pytest plugin start without NumPy.
 if TYPE_CHECKING:
+    from conv_spec.declaration import implements as implements
     from conv_spec.errors import Unsupported as Unsupported
     from conv_spec.errors import UsageError as UsageError
     from conv_spec.spec import *  # noqa: F403
@@ -12,7 +13,12 @@ if TYPE_CHECKING:
 _HOMES = {
     "Unsupported": "errors",
     "UsageError": "errors",
+    "implements": "declaration",
 }
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *import_module("conv_spec.spec").__all__]
 
 
 def __getattr__(name: str) -> Any:

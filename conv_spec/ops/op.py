@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from conv_spec import spec
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call, Plan
+from conv_spec.ops import allowances
 from conv_spec.ops.allowances import Allowance
 from conv_spec.spec.arguments import Array
 
@@ -50,6 +51,11 @@ class Op(ABC):
         self.name = name
         self.rule = rule
         self.acceptance = acceptance
+
+    @property
+    def sums(self) -> bool:
+        """False if each output is a copy of an input, so that no value can overflow."""
+        return self.acceptance not in (allowances.selection, allowances.copy)
 
     def compute(self, call: Call) -> Array:
         """The spec's answer."""

@@ -1,0 +1,243 @@
+"""Data recipes: turn a plan into a call. The plan's seed decides every value."""
+
+from collections.abc import Callable
+from functools import cache
+from math import frexp, prod
+
+import numpy as np
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.case import Call, Plan
+from conv_spec.ops import Op
+from conv_spec.ops.op import Shape
+from conv_spec.portable import portable_integers
+from conv_spec.spec.arguments import Array
+
+# Slicing a ready stock is several times quicker than drawing. A prime length divides no axis.
+STOCK_LENGTH = 65_537
+SENTINELS = (0.0, -0.0, 1, -1, 0.5, 6, 127, 128, -128, 255, 256, -999, -9999, 32767, -32768, 65504)
+# Operands that multiply the input, and those that are added to the result. Others are inputs.
+WEIGHTS = ("w", "scale")
+ADDENDS = ("bias", "offset", "mean")
+
+
+@cache
+def _stock(name: str) -> Array:
+    """Values from one distribution: `real`, `mixed`, `sentinel`, `gate`, or integers to ±name."""
+    uniform: Array = (
+        portable_integers(sum(name.encode()), 2 * STOCK_LENGTH).reshape(2, -1) / 2.0**32
+    )
+    sign = np.where(uniform[1] < 0.5, -1.0, 1.0)
+    values: Array = uniform[0]
+    if name in ("real", "mixed"):
+        values = sign * (2.0**-10 + values * (1 - 2.0**-10)) * (1 - uniform[1] * 2.0**-28)
+        if name == "mixed":
+            values *= 2.0 ** -np.floor(uniform[1] * 2**10 % 1 * 20)
+    elif name == "sentinel":
+        values = np.array(SENTINELS)[(values * len(SENTINELS)).astype(int)]
+    elif name != "gate":
+        values = sign * (1 + np.floor(values * int(name)))
+    return values
+
+
+class Filler:
+    """Makes the operands of one plan, within the range and precision of one arithmetic."""
+
+    def __init__(self, op: Op, plan: Plan, arithmetic: Arithmetic) -> None:
+        self.op, self.terms, self.arithmetic = op, plan["terms"], arithmetic
+        self.exact_up_to = 2**arithmetic.narrowest.bits
+        self._state = plan["seed"]
+
+    def below(self, count: int) -> int:
+        self._state = (self._state * 6364136223846793005 + 1442695040888963407) % 2**64
+        return int(self._state >> 33) % count
+
+    def take(self, stock: str | int, shape: Shape) -> Array:
+        values, start, count = _stock(str(stock)), self.below(STOCK_LENGTH), prod(shape)
+        if start + count > STOCK_LENGTH:
+            return np.resize(np.roll(values, -start), shape)
+        return values[start : start + count].reshape(shape)
+
+    def gate(self, shape: Shape, share: float) -> Array:
+        return self.take("gate", shape) < share
+
+    def few_per_output(self, shape: Shape, count: int) -> Array:
+        """A mask over weights that keeps at most `count` terms of each output."""
+        outputs = max(prod(shape) // self.terms, 1)
+        mask = np.zeros((prod(shape) // outputs, outputs), bool)
+        rows = self.take("gate", (count, outputs)) * len(mask)
+        mask[rows.astype(int), np.arange(outputs)] = True
+        return mask.reshape(shape)
+
+    def exact_level(self, most: int) -> int:
+        """The largest size for integers, up to `most`, whose sums are exact in any order."""
+        level = (self.exact_up_to / (self.terms + 1)) ** (1 / min(self.op.factors, 2))
+        return max(int(min(most, level, self.op.largest_input)), 1)
+
+    def ceiling(self) -> float:
+        """The largest size that keeps every partial result finite."""
+        room = self.arithmetic.narrowest.largest
+        if self.op.sums:
+            room /= 4 * (self.terms + 1)
+        if self.arithmetic.algorithm != "direct":
+            room **= 0.6  # A transform sums whole images, and scales them up on the way.
+        return float(min(room ** (1 / self.op.factors), self.op.largest_input))
+
+    def power_of_two(self, low: float, high: float) -> float:
+        """Between the two sizes, and at either end half of the time."""
+        least, most = frexp(min(low, high))[1] - 1, frexp(high)[1] - 1
+        return 2.0 ** (least, most, *[least + self.below(most - least + 1)] * 2)[self.below(4)]
+
+
+Recipe = Callable[[Filler, str, Shape], Array]
+
+
+def _counting(fill: Filler, name: str, shape: Shape) -> Array:
+    if name in WEIGHTS and fill.terms < fill.exact_up_to / 200:
+        return np.ones(shape)
+    return _ramp(fill, name, shape) - (name == "x")
+
+
+def _ramp(fill: Filler, name: str, shape: Shape) -> Array:
+    if fill.exact_level(99) < 9:
+        return _integers(fill, name, shape)
+    return np.arange(prod(shape), dtype=float).reshape(shape) % fill.exact_level(99) + 1
+
+
+def _integers(fill: Filler, name: str, shape: Shape) -> Array:
+    level = fill.exact_level(9 if fill.op.factors > 1 or fill.terms == 1 else 99)
+    values = fill.take(level if level in (9, 99) else 2 ** (level.bit_length() - 1), shape)
+    if name in WEIGHTS and fill.terms >= fill.exact_up_to:
+        return values * fill.few_per_output(shape, fill.exact_up_to // 2)
+    return values
+
+
+def _extremes(fill: Filler, name: str, shape: Shape) -> Array:
+    """Integers of one sign, as large as stays exact: a narrow accumulator overflows or rounds."""
+    level = fill.exact_level(2**24)
+    if level < 16:
+        return np.abs(_integers(fill, name, shape))
+    sizes: Array = level + 1 - np.abs(fill.take(9, shape))
+    return sizes * (1, 1, -1)[fill.below(3)]
+
+
+def _wide(wide: tuple[str, ...]) -> Recipe:
+    """One operand uses every bit, and each output is a single product: no rounding can hide."""
+
+    def recipe(fill: Filler, name: str, shape: Shape) -> Array:
+        if name in ADDENDS:
+            return np.zeros(shape)
+        size = fill.exact_up_to if name in wide else 1
+        values = np.rint(fill.take("real", shape) * min(size, fill.ceiling()))
+        values = values if name in wide else fill.take(1, shape)
+        return values * fill.few_per_output(shape, 1) if name in WEIGHTS else values
+
+    return recipe
+
+
+def _real(fill: Filler, name: str, shape: Shape) -> Array:
+    return fill.take("real", shape) * min(2.0 ** fill.below(4), fill.ceiling())
+
+
+def _impulse(fill: Filler, name: str, shape: Shape) -> Array:
+    """Real data with few terms per output, so that the bound stays tight on long sums."""
+    values = _real(fill, name, shape)
+    return values * fill.few_per_output(shape, 1 + fill.below(3)) if name in WEIGHTS else values
+
+
+def _mixed(fill: Filler, name: str, shape: Shape) -> Array:
+    return fill.take("mixed", shape) * min(2.0**10, fill.ceiling())
+
+
+def _large(fill: Filler, name: str, shape: Shape) -> Array:
+    return fill.take("real", shape) * fill.power_of_two(2.0**7, fill.ceiling())
+
+
+def _tiny(fill: Filler, name: str, shape: Shape) -> Array:
+    # Reaches just past the normal range, where flushing to zero starts.
+    floor = (fill.arithmetic.narrowest.smallest_normal / 4) ** (1 / min(fill.op.factors, 2))
+    scale = fill.power_of_two(floor, 2.0**-6)
+    return fill.take("real", shape) * (scale * scale if name in ADDENDS else scale)
+
+
+def _on_input(recipe: Recipe, others: Recipe = _integers) -> Recipe:
+    return lambda fill, name, shape: (recipe if name == "x" else others)(fill, name, shape)
+
+
+def _negative(fill: Filler, name: str, shape: Shape) -> Array:
+    return -np.abs((_integers, _integers, _large)[fill.below(3)](fill, name, shape))
+
+
+def _shifted(fill: Filler, name: str, shape: Shape) -> Array:
+    """Close values far from zero, each sample on its own side."""
+    sides = fill.take(1, (shape[0],) + (1,) * (len(shape) - 1))
+    distance = fill.power_of_two(2.0**6, min(2.0**12, fill.ceiling() / 2))
+    return fill.take("real", shape) * min(4, distance) + sides * distance
+
+
+def _sparse(fill: Filler, name: str, shape: Shape) -> Array:
+    """Mostly zeros: scattered, or whole pixels, rows, channels or samples."""
+    pattern = tuple(size if fill.below(4) else 1 for size in shape)
+    return _integers(fill, name, shape) * fill.gate(pattern, 0.4 if name == "x" else 0.7)
+
+
+def _repeated(fill: Filler, name: str, shape: Shape) -> Array:
+    """Ties: the same values all along some axes."""
+    pattern = tuple(size if fill.below(2) else 1 for size in shape)
+    return np.broadcast_to(_integers(fill, name, pattern), shape)
+
+
+def _sentinels(fill: Filler, name: str, shape: Shape) -> Array:
+    """Values that code uses as markers or limits, and the largest there is."""
+    ceiling = fill.ceiling()
+    values = np.clip(fill.take("sentinel", shape), -ceiling, ceiling)
+    if fill.op.sums:
+        return values
+    return np.where(fill.gate(shape, 0.3), fill.take(1, shape) * ceiling, values)
+
+
+def _sprinkled(*specials: float) -> Recipe:
+    def recipe(fill: Filler, name: str, shape: Shape) -> Array:
+        values = _integers(fill, name, shape).copy()
+        for _ in range(1 + fill.below(3)):
+            values.flat[fill.below(values.size)] = specials[fill.below(len(specials))]
+        return values
+
+    return recipe
+
+
+# From the most readable on, each with its share of generated cases.
+RECIPES: dict[str, tuple[Recipe, int]] = {
+    "counting": (_counting, 0),
+    "ramp": (_ramp, 1),
+    "integers": (_integers, 20),
+    "negative": (_on_input(_negative), 3),
+    "sparse": (_sparse, 2),
+    "repeated": (_repeated, 1),
+    "extremes": (_extremes, 2),
+    "wide-input": (_wide(("x",)), 2),
+    "wide-weights": (_wide(WEIGHTS), 1),
+    "real": (_real, 3),
+    "impulse": (_impulse, 1),
+    "mixed": (_mixed, 1),
+    "shifted": (_on_input(_shifted, _real), 1),
+    "sentinels": (_on_input(_sentinels), 2),
+    "large": (_large, 2),
+    "tiny": (_tiny, 2),
+    "nan": (_on_input(_sprinkled(np.nan)), 1),
+    "inf": (_on_input(_sprinkled(np.inf, -np.inf)), 1),
+}
+
+
+def build(op: Op, plan: Plan, arithmetic: Arithmetic) -> Call:
+    """The call that a completed plan stands for."""
+    recipe, _ = RECIPES[plan["data"]]
+    fill, operands = Filler(op, plan, arithmetic), {}
+    for name, shape in op.shapes(plan).items():
+        if name in op.optional and not plan[name]:
+            continue
+        values = recipe(fill, name, shape)
+        if name == "variance":  # Never negative, and often so small that epsilon decides.
+            values = np.abs(values) * fill.gate(shape, 0.7)
+        operands[name] = values.astype(arithmetic.numpy_dtype)
+    return Call(op.name, operands, op.params(plan), plan["memory"])

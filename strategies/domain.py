@@ -1,0 +1,129 @@
+"""The plans of one op that a set of constraints allows, and how to move a plan into it."""
+
+from bisect import bisect_left, bisect_right
+from typing import Any
+
+import numpy as np
+
+from conv_spec.case import Plan
+from conv_spec.conditions import Term, parse
+from conv_spec.errors import UsageError
+from conv_spec.ops import Op
+from conv_spec.strategies.data import RECIPES
+
+MEMORY_FORMS = ("contiguous", "transposed", "permuted", "sliced", "unaligned")
+LARGEST_ENTRY = 1 << 17
+LARGEST_WORK = 1 << 31
+"""Multiply-adds in one case. The layers of well-known networks stay below it."""
+
+
+class Domain:
+    """Narrows generation itself: entries are moved to allowed values, not drawn and rejected."""
+
+    def __init__(self, op: Op, only: str = "") -> None:
+        self.op, self.only = op, only
+        self.terms = [single for term in parse(only) for single in term.per_axis(op)]
+        self.huge = Term("huge", "=", (1,)) in self.terms
+        self.terms = [term for term in self.terms if term.name != "huge"]
+        self.choices = {**op.choices, "data": tuple(RECIPES), "memory": MEMORY_FORMS}
+        self.simplest: Plan = op.simplest | {"data": "counting", "memory": "contiguous", "seed": 0}
+
+        self._tied = {name: {name} for name in self.simplest}
+        for term in self.terms:
+            free = term.name in self.simplest and term.other in self.simplest
+            if free and term.other and term.relation == "=" and not term.modulus:
+                joined = self._tied[term.name] | self._tied[term.other]
+                self._tied |= dict.fromkeys(joined, joined)
+        self._leaders = [
+            (name, leader)
+            for name, tied in self._tied.items()
+            if (leader := next(first for first in self.simplest if first in tied)) != name
+        ]
+        self._allowed = {
+            name: self._values(name, terms)
+            for name, tied in self._tied.items()
+            if (terms := [t for t in self.terms if t.name in tied and not t.other])
+        }
+        self.choices |= {k: tuple(v) for k, v in self._allowed.items() if k in self.choices}
+
+    def admits(self, plan: Plan) -> bool:
+        """Whether a completed plan meets every constraint."""
+        return all(term.holds(plan) for term in self.terms)
+
+    def allows(self, name: str, value: Any) -> bool:
+        """Whether one entry may have this value, the others aside."""
+        return name not in self._allowed or self._nearest(name, value) == value
+
+    def fit(self, plan: Plan, **changes: Any) -> Plan | None:
+        """A valid, allowed and completed plan near `plan` with `changes`, if one is at hand."""
+        plan = plan.copy()
+        for name, value in changes.items():
+            self._set(plan, name, value)
+        for name, leader in self._leaders:
+            plan[name] = plan[leader]
+        for name in self._allowed:
+            plan[name] = self._nearest(name, plan[name])
+        before = plan.copy() if self._leaders else plan
+        if not self.op.repair(plan, self):
+            return None
+        # Mending one axis moves the entries tied to it, which can break an axis already mended.
+        if plan != before and not (self.op.repair(again := plan.copy(), self) and again == plan):
+            return None
+        self.op.complete(plan)
+        return plan if plan["work"] <= LARGEST_WORK and self.admits(plan) else None
+
+    def raise_to(self, plan: Plan, name: str, least: int, multiple: int = 1) -> bool:
+        allowed = self._allowed.get(name, range(LARGEST_ENTRY))
+        for position in range(bisect_left(allowed, least), len(allowed)):
+            if allowed[position] % multiple == 0:
+                self._set(plan, name, allowed[position])
+                return True
+        return False
+
+    def lower_to(self, plan: Plan, name: str, most: int) -> bool:
+        allowed = self._allowed.get(name, range(self.simplest[name], LARGEST_ENTRY))
+        if fitting := bisect_right(allowed, most):
+            self._set(plan, name, allowed[fitting - 1])
+        return fitting > 0
+
+    def _set(self, plan: Plan, name: str, value: Any) -> None:
+        for tied in self._tied[name]:
+            plan[tied] = value
+
+    def _nearest(self, name: str, value: Any) -> Any:
+        allowed = self._allowed[name]
+        if name in self.choices:
+            return value if value in allowed else allowed[0]
+        position = bisect_left(allowed, value)
+        # Values outside the allowed range spread over it, rather than pile up at its end.
+        if position == 0 and value != allowed[0]:
+            position = value - self.simplest[name]
+        elif position == len(allowed):
+            position = value
+        return allowed[position % len(allowed)]
+
+    def _values(self, name: str, terms: list[Term]) -> list[Any]:
+        """The values of an entry that meet its terms, from the simplest on."""
+        if name in self.choices:
+            known = list(self.choices[name])
+            for value in (value for term in terms for value in term.values):
+                if isinstance(known[0], float) and isinstance(value, int | float) and value > 0:
+                    known += [value] * (value not in known)
+                elif isinstance(value, str) and value not in known:
+                    raise UsageError(f"{name} is one of {', '.join(known)}, not {value}")
+            allowed = [value for value in known if all(term.accepts(value) for term in terms)]
+        else:
+            most = 1 if name in self.op.optional else LARGEST_ENTRY
+            counts = np.arange(self.simplest[name], most + 1)
+            for term in terms:
+                counts = counts[term.accepts(counts)]
+            allowed = counts.tolist()
+        if not allowed:
+            raise self.impossible(f"no {name} meets {' and '.join(map(str, terms))}")
+        return allowed
+
+    def impossible(self, reason: str) -> UsageError:
+        return UsageError(
+            f"no valid {self.op.name} case meets the constraints {self.only!r}: {reason}. "
+            "Remove or loosen one of them"
+        )

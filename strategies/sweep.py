@@ -1,0 +1,69 @@
+"""Every small geometry of each axis, so that a report can say what was proved, not sampled."""
+
+from itertools import product
+from random import Random
+
+from conv_spec.case import Plan
+from conv_spec.ops.windowed import Windowed
+from conv_spec.spec.geometry import kernel_span
+from conv_spec.strategies.domain import Domain
+
+SIZES, KERNELS, STRIDES, DILATIONS = range(1, 11), range(1, 6), range(1, 6), range(1, 4)
+EXTENT = "size 1..10, kernel 1..5, stride 1..5, dilation 1..3, SAME, VALID and explicit pads"
+
+
+def sweep(domain: Domain) -> list[Plan]:
+    """Plans in which each axis takes each allowed combination, cheapest first.
+
+    One plan covers a different combination on each axis, so the count is that of one axis.
+    Explicit pads cycle through 0..2 on each side rather than multiply the count.
+    """
+    op = domain.op
+    if not isinstance(op, Windowed):
+        return []
+    plans: list[Plan] = []
+    random = Random(0)
+    for padding in domain.choices["padding"]:
+        options = [_axis_options(domain, op, axis, padding) for axis in range(len(op.spatial))]
+        if not all(options):
+            options = [own or [{}] for own in options]
+        mixed = [random.sample(own, len(own)) for own in options]
+        for position in range(max(map(len, options))):
+            picks = [own[position % len(own)] for own in mixed]
+            base = domain.simplest | {"padding": padding, "data": "integers", "seed": len(plans)}
+            base |= {n: random.randint(1, 2) for n in ("batch", "channels", "filters") if n in base}
+            base |= {n: random.randint(0, 1) for n in op.optional}
+            plans += _covering(domain, base, picks)
+    return sorted(plans, key=lambda plan: plan["work"])
+
+
+def _covering(domain: Domain, base: Plan, picks: list[Plan]) -> list[Plan]:
+    """One plan with every axis's pick or, where constraints tie the axes, one for each."""
+    wanted = {name: value for pick in picks for name, value in pick.items()}
+    if (plan := domain.fit(base | wanted)) and _has(plan, wanted):
+        return [plan] if wanted else []
+    singles = [(domain.fit(base | wanted, **pick), pick) for pick in picks if pick]
+    return [plan for plan, pick in singles if plan and _has(plan, pick)]
+
+
+def _has(plan: Plan, pick: Plan) -> bool:
+    return all(plan[name] == value for name, value in pick.items() if not name.startswith("pad_"))
+
+
+def _axis_options(domain: Domain, op: Windowed, axis: int, padding: str) -> list[Plan]:
+    a, options = op.spatial[axis], []
+    entries = {a.size: SIZES, a.kernel: KERNELS, a.stride: STRIDES, a.dilation: DILATIONS}
+    allowed = {
+        name: [value for value in values if domain.allows(name, value)]
+        for name, values in entries.items()
+        if name in op.simplest
+    }
+    for position, values in enumerate(product(*allowed.values())):
+        pick = dict(zip(allowed, values, strict=True))
+        span, pads = kernel_span(pick[a.kernel], pick.get(a.dilation, 1)), 0
+        if padding == "EXPLICIT":
+            pick[a.before], pick[a.after] = divmod((position + position // 9) % 9, 3)
+            pads = pick[a.before] + pick[a.after]
+        if padding == "SAME" or pick[a.size] + pads >= span:
+            options.append(pick)
+    return options
