@@ -1,0 +1,5 @@
+"""Runs cases on a target in a supervised worker, and shrinks those that fail."""
+
+from conv_spec.runner.session import Outcome, Patience, Session
+
+__all__ = ["Outcome", "Patience", "Session"]

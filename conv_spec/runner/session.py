@@ -1,0 +1,180 @@
+"""Runs calls on a target in a supervised worker, and turns every way of dying into an outcome."""
+
+import io
+import pickle
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, Self
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
+from conv_spec.judge import Kind
+from conv_spec.runner.process import WorkerProcess, kill_tree, resident_bytes, tree
+from conv_spec.runner.worker import RUN, START
+from conv_spec.spec.arguments import Array
+from conv_spec.targets import Source
+from conv_spec.targets.exits import describe_exit
+
+TICK_SECONDS = 0.02
+DEFAULT_TIMEOUT = 10.0
+
+
+class Outcome(NamedTuple):
+    """What became of one call, before it is judged."""
+
+    output: Array | None
+    kind: Kind | Literal["skipped"] | None = None
+    """None if the kernel returned normally."""
+    message: str = ""
+    seconds: float = 0.0
+
+
+class Patience(NamedTuple):
+    """How long one call may run, and by how many bytes the worker may grow during a batch."""
+
+    seconds: float = DEFAULT_TIMEOUT
+    memory: int = 1 << 30
+
+    def for_work(self, work: int) -> "Patience":
+        """With room for a pure-Python loop, or a kernel that keeps every product in memory."""
+        return Patience(self.seconds * (1 + work / 1e6), self.memory + 32 * work)
+
+
+class Session:
+    """One target, ready to run calls. Use it as a context manager."""
+
+    def __init__(self, source: Source, declared: Declaration | None = None) -> None:
+        self.source = source
+        self._worker = WorkerProcess(source)
+        self._pid: int | None = None
+        self.description = self._worker.description
+        self.declared = {
+            op: support.declared | (declared or Declaration())
+            for op, support in self.description.ops.items()
+        }
+        """Per op, what the kernel declares with the user's options on top."""
+        self.history: list[Any] = []
+        """A label for each call that the current process has run."""
+        if missing := [op for op in source.ops if op not in self.declared]:
+            self.close()
+            raise UsageError(
+                f"{self.description.name} implements no {missing[0]}, "
+                f"only {', '.join(self.declared)}"
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._worker.close()
+
+    @property
+    def restarts_quickly(self) -> bool:
+        return self._worker.forks
+
+    def arithmetic(self, op: str) -> Arithmetic:
+        d = self.declared[op]
+        return Arithmetic(d.dtype or "float32", d.operands, d.accumulator, d.algorithm or "direct")
+
+    def restart(self) -> None:
+        """The next call will be the first of a fresh process."""
+        if self._pid is not None:
+            kill_tree(self._pid)
+            while not (self._worker.reply() or "").startswith("ended"):
+                pass
+        self._pid, self.history = None, []
+
+    def run(self, calls: Sequence[Call], patience: Patience | None = None) -> list[Outcome]:
+        """An outcome for every call. The worker is replaced as often as it dies."""
+        outcomes: list[Outcome] = []
+        while rest := calls[len(outcomes) :]:
+            largest = max(sum(values.size for values in call.operands.values()) for call in rest)
+            outcomes += self.run_some(rest, patience or Patience().for_work(100 * largest))
+            self.renew_if_worn()
+        return outcomes
+
+    def run_some(
+        self, calls: Sequence[Call], patience: Patience, labels: Sequence[Any] = ()
+    ) -> list[Outcome]:
+        """Outcomes for at least the first call. It stops after a death, or if the batch is slow."""
+        pid = self._pid or self._start()
+        results = self._worker.scratch / "results"
+        # Overwriting in place is much quicker than truncating on common file systems.
+        with (self._worker.scratch / "request").open("r+b") as request:
+            for item in ((len(calls), self.declared), *calls):
+                pickle.dump(item, request, 5)
+        results.unlink(missing_ok=True)
+        self._worker.forget_output()
+        self._worker.send(RUN)
+        reply, excess = self._watch(pid, patience)
+
+        outcomes = []
+        with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
+            written = io.BytesIO(results.read_bytes())
+            while True:
+                outcomes.append(Outcome(*pickle.load(written)))
+        if reply != "done":
+            self._pid = None
+            if len(outcomes) < len(calls):
+                outcomes.append(excess or self._crash(describe_exit(int(reply.split()[1])), True))
+        elif outcomes[-1].kind == "crash":
+            outcomes[-1] = self._crash(outcomes[-1].message, False)
+        self.history += (labels or [None] * len(calls))[: len(outcomes)]
+        if outcomes[-1].kind == "crash" and self._pid:
+            history = self.history
+            self.restart()
+            self.history = history
+        return outcomes
+
+    def renew_if_worn(self) -> None:
+        """Replaces a process that has run long or leaked much."""
+        if self._pid is not None:
+            grown = resident_bytes(self._processes) - self._resident_at_start
+            if len(self.history) >= self.description.calls_per_process or grown > 1 << 31:
+                self.restart()
+
+    def _start(self) -> int:
+        if not self._worker.alive:
+            replacement = WorkerProcess(self.source)
+            self._worker.close()
+            self._worker = replacement
+        (self._worker.scratch / "request").touch()
+        self._worker.send(START)
+        word, number = (self._worker.reply() or "").split()
+        if word != "started":  # The supervisor itself was killed from outside.
+            return self._start()
+        self._pid, self.history = int(number), []
+        self._processes = tree(self._pid)
+        self._resident_at_start = resident_bytes(self._processes)
+        return self._pid
+
+    def _watch(self, pid: int, patience: Patience) -> tuple[str, Outcome | None]:
+        """Waits for the batch to end, and ends it if a call outruns `patience`."""
+        results, excess = self._worker.scratch / "results", None
+        resident = resident_bytes(self._processes)
+        written, progressed = 0, time.monotonic()
+        while (reply := self._worker.reply(TICK_SECONDS)) is None or (excess and reply == "done"):
+            if excess:
+                continue
+            if (size := results.stat().st_size if results.exists() else 0) != written:
+                written, progressed = size, time.monotonic()
+            else:
+                self._processes = tree(pid)
+            if (waited := time.monotonic() - progressed) > patience.seconds:
+                excess = Outcome(None, "hang", "never returned", waited)
+            elif resident_bytes(self._processes) - resident > patience.memory:
+                excess = Outcome(None, "memory", "kept allocating memory", waited)
+            if excess:
+                kill_tree(pid)
+        return reply, excess
+
+    def _crash(self, how: str, ended: bool) -> Outcome:
+        printed = self._worker.last_words(ended)
+        kind: Kind = "memory" if "AddressSanitizer" in printed else "crash"
+        return Outcome(None, kind, f"{how}: {printed}" if printed else how)

@@ -1,0 +1,88 @@
+"""C and C++ sources, or a shared library, as a target."""
+
+import ctypes
+import struct
+from math import prod
+from pathlib import Path
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.errors import Unsupported, UsageError
+from conv_spec.ops import OPS, Op
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.c_build import Build
+from conv_spec.targets.c_header import UNSUPPORTED, is_real
+from conv_spec.targets.flat import field_names, flatten_call, notes_for
+from conv_spec.targets.guarded import GuardedBuffer
+from conv_spec.targets.layouts import OUTPUT, from_layout
+from conv_spec.targets.poison import HUGE_BYTE, check_written, poison_byte
+from conv_spec.targets.target import Description, Fault, Source, Support, Target
+
+# As a float this is small, so that even adding to it leaves a trace.
+OUTPUT_CANARY = 0x2B
+
+
+class CTarget(Target):
+    def __init__(self, source: Source, scratch: Path) -> None:
+        build: Build = source.argument
+        label = " ".join(build.files)
+        try:
+            library = ctypes.CDLL(str(build.library(scratch)))
+        except OSError as error:
+            raise UsageError(
+                f"cannot load {label}: {error}. If a symbol is undefined, add the file that has it"
+            ) from error
+        self._entries = {
+            name: _Entry(library, op)
+            for name, op in OPS.items()
+            if hasattr(library, f"conv_spec_{name}")
+        }
+        if not self._entries:
+            raise UsageError(
+                f"{label} defines no entry point such as conv_spec_conv2d. Include conv_spec.h and "
+                "define one, not static; `conv-spec init c` writes an example"
+            )
+        self.description = Description(label, {n: e.support for n, e in self._entries.items()})
+
+    def run(self, call: Call, declared: Declaration) -> Array:
+        return self._entries[call.op](call, declared)
+
+
+class _Entry:
+    """One op's entry point, with its own guarded buffers."""
+
+    def __init__(self, library: ctypes.CDLL, op: Op) -> None:
+        self._op = op
+        self._function = library[f"conv_spec_{op.name}"]
+        self._function.argtypes = [ctypes.c_void_p] * (len(op.axes) + 2)
+        self._struct = struct.Struct("".join("id"[is_real(op, name)] for name in field_names(op)))
+        self._buffers = {name: GuardedBuffer(HUGE_BYTE) for name in op.axes}
+        self._buffers[OUTPUT] = GuardedBuffer(OUTPUT_CANARY)
+        declared = Declaration()
+        if declaration := getattr(library, f"conv_spec_{op.name}_declaration", None):
+            declaration.restype = ctypes.c_char_p
+            declared = Declaration.parse(declaration().decode(errors="replace"))
+        self.support = Support(declared, notes=notes_for(op))
+
+    def __call__(self, call: Call, declared: Declaration) -> Array:
+        flat, dtype = flatten_call(call, declared), call.operands["x"].dtype
+        given = {name: values.tobytes() for name, values in flat.operands.items()}
+        placed = {name: self._buffers[name].place(len(given[name]), call.memory) for name in given}
+        for name, room in placed.items():
+            room.data[:] = given[name]
+        out = self._buffers[OUTPUT].place(prod(flat.out_shape) * dtype.itemsize, call.memory)
+        out.fill(poison := poison_byte(call.memory))
+
+        params = self._struct.pack(*flat.fields.values())
+        status = self._function(params, *[buffer.address for buffer in self._buffers.values()])
+        if status == UNSUPPORTED:
+            raise Unsupported("it returned CONV_SPEC_UNSUPPORTED")
+        if status:
+            raise Fault("raises", f"returned {status} rather than CONV_SPEC_OK")
+        for name, buffer in self._buffers.items():
+            if where := buffer.damage():
+                raise Fault("memory", f"wrote {where} of {name}")
+            if name in given and placed[name].tobytes() != given[name]:
+                raise Fault("memory", f"changed its input {name}")
+        output = from_layout(out.view(dtype).reshape(flat.out_shape), self._op, declared)
+        return check_written(output, poison)

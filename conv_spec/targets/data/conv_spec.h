@@ -1,0 +1,109 @@
+/* conv_spec.h: define any of these entry points, then run `conv-spec check FILE.c`.
+ *
+ * Arrays are dense, with the axes given beside each op unless you declare a layout. Write every
+ * element of `out`, and nothing else. Pads are always resolved; `padding` says where they came
+ * from. An optional array is never NULL: if its has_ field is 0 it holds zeros (ones for scale).
+ */
+#ifndef CONV_SPEC_H
+#define CONV_SPEC_H
+
+#ifdef __cplusplus
+extern "C" {
+#define CONV_SPEC_C_LINKAGE extern "C"
+#else
+#define CONV_SPEC_C_LINKAGE
+#endif
+
+/* The element type. To declare another dtype, define this before you include the header. */
+#ifndef CONV_SPEC_REAL
+#define CONV_SPEC_REAL float
+#endif
+typedef CONV_SPEC_REAL conv_spec_real;
+
+/* What an entry point returns. UNSUPPORTED skips the case; any other value is a failure. */
+enum { CONV_SPEC_OK = 0, CONV_SPEC_UNSUPPORTED = 77 };
+enum { CONV_SPEC_VALID = 0, CONV_SPEC_SAME = 1, CONV_SPEC_EXPLICIT = 2 };
+
+/* Optional, at file scope:
+ *   CONV_SPEC_DECLARE(conv2d, "layout=NCHW; filter_layout=OIHW; only=groups=1, strides=1..2")
+ */
+#define CONV_SPEC_DECLARE(op, text) \
+    CONV_SPEC_C_LINKAGE const char *conv_spec_##op##_declaration(void); \
+    const char *conv_spec_##op##_declaration(void) { return text; }
+
+/* conv2d: x NHWC, w HWIO, bias O -> out NHWC */
+typedef struct {
+    int has_bias, batch, height, width, channels, out_height, out_width, kernel_h, kernel_w,
+        stride_h, stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h,
+        dilation_w, filters, groups;
+} conv_spec_conv2d_params;
+int conv_spec_conv2d(const conv_spec_conv2d_params *p, const conv_spec_real *x,
+    const conv_spec_real *w, const conv_spec_real *bias, conv_spec_real *out);
+
+/* depthwise_conv2d: x NHWC, w HWCM, bias O -> out NHWC */
+typedef struct {
+    int has_bias, batch, height, width, channels, out_height, out_width, kernel_h, kernel_w,
+        stride_h, stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h,
+        dilation_w, filters, multiplier;
+} conv_spec_depthwise_conv2d_params;
+int conv_spec_depthwise_conv2d(const conv_spec_depthwise_conv2d_params *p,
+    const conv_spec_real *x, const conv_spec_real *w, const conv_spec_real *bias,
+    conv_spec_real *out);
+
+/* max_pool2d: x NHWC -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding;
+} conv_spec_max_pool2d_params;
+int conv_spec_max_pool2d(const conv_spec_max_pool2d_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* avg_pool2d: x NHWC -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding;
+} conv_spec_avg_pool2d_params;
+int conv_spec_avg_pool2d(const conv_spec_avg_pool2d_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* dense: x N..., w IO, bias O -> out N... */
+typedef struct {
+    int has_bias, batch, terms, filters;
+} conv_spec_dense_params;
+int conv_spec_dense(const conv_spec_dense_params *p, const conv_spec_real *x,
+    const conv_spec_real *w, const conv_spec_real *bias, conv_spec_real *out);
+
+/* relu: x N... -> out N... */
+typedef struct {
+    int batch, height, width, channels;
+} conv_spec_relu_params;
+int conv_spec_relu(const conv_spec_relu_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* softmax: x N... -> out N... */
+typedef struct {
+    int batch, channels;
+} conv_spec_softmax_params;
+int conv_spec_softmax(const conv_spec_softmax_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* flatten: x N... -> out N... */
+typedef struct {
+    int batch, height, width, channels;
+} conv_spec_flatten_params;
+int conv_spec_flatten(const conv_spec_flatten_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* batch_norm: x NHWC, mean C, variance C, scale C, offset C -> out NHWC */
+typedef struct {
+    int has_scale, has_offset, batch, height, width, channels;
+    double epsilon;
+} conv_spec_batch_norm_params;
+int conv_spec_batch_norm(const conv_spec_batch_norm_params *p, const conv_spec_real *x,
+    const conv_spec_real *mean, const conv_spec_real *variance, const conv_spec_real *scale,
+    const conv_spec_real *offset, conv_spec_real *out);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,42 @@
+"""A call as C and pipe kernels get it: named numbers, and flat arrays in the declared layout."""
+
+from dataclasses import dataclass
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.ops import OPS, Op
+from conv_spec.ops.op import Shape
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.layouts import shape_in_layout, to_layout, with_neutral_operands
+
+PADDING_CODES = {"VALID": 0, "SAME": 1, "EXPLICIT": 2}
+RESOLVED_PADS_NOTE = "SAME arithmetic of its own is untested if it reads the resolved pads"
+
+
+@dataclass(slots=True)
+class FlatCall:
+    fields: dict[str, int | float]
+    operands: dict[str, Array]
+    """Every operand, in the op's order. One that the case lacks is all zeros, or ones for scale."""
+    out_shape: Shape
+
+
+def field_names(op: Op) -> list[str]:
+    return [*(f"has_{name}" for name in op.optional), *op.fields]
+
+
+def flatten_call(call: Call, declared: Declaration) -> FlatCall:
+    op = OPS[call.op]
+    plan = op.plan_of(call)
+    out_shape = op.out_shape(plan)
+    fields = {f"has_{name}": plan[name] for name in op.optional}
+    fields |= {name: plan[name] for name in op.fields}
+    if "padding" in fields:
+        fields["padding"] = PADDING_CODES[plan["padding"]]
+    filled = with_neutral_operands(call, out_shape[-1]).operands
+    operands = {name: to_layout(filled[name], op, name, declared) for name in op.axes}
+    return FlatCall(fields, operands, shape_in_layout(out_shape, op, declared))
+
+
+def notes_for(op: Op) -> tuple[str, ...]:
+    return (RESOLVED_PADS_NOTE,) if "padding" in op.fields else ()

@@ -1,0 +1,143 @@
+"""Any program as a target, over its standard input and output. docs/pipe.md is the protocol."""
+
+import re
+import shlex
+import subprocess
+from contextlib import suppress
+from math import prod
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+
+import numpy as np
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.errors import Unsupported, UsageError
+from conv_spec.ops import op_named
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.exits import describe_exit
+from conv_spec.targets.flat import flatten_call, notes_for
+from conv_spec.targets.layouts import from_layout
+from conv_spec.targets.target import Description, Fault, Source, Support, Target
+
+PROTOCOL = 1
+LONGEST_LINE = 1 << 16
+# Writing this much never blocks, even if the program is busy printing rather than reading.
+PIPE_CAPACITY = 4096
+_MESSAGE = re.compile(rb"@conv-spec (\w+) ?([^\r\n]*)")
+
+
+class PipeTarget(Target):
+    def __init__(self, source: Source, scratch: Path) -> None:
+        self._command: list[str] = source.argument
+        label = shlex.join(self._command)
+        try:
+            with _Program(self._command) as program:
+                self.description = Description(label, program.ops)
+        except Fault as fault:
+            raise UsageError(
+                f"{label} {fault} before it said '@conv-spec ready'. "
+                "`conv-spec init pipe` writes a program that speaks the protocol"
+            ) from fault
+        self._program: _Program | None = None
+
+    def run(self, call: Call, declared: Declaration) -> Array:
+        self._program = self._program or _Program(self._command)
+        flat, dtype = flatten_call(call, declared), call.operands["x"].dtype
+        counts = {f"{name}_count": values.size for name, values in flat.operands.items()}
+        numbers = flat.fields | counts | {"out_count": (wanted := prod(flat.out_shape))}
+        line = " ".join([call.op, *[f"{name}={value}" for name, value in numbers.items()]])
+        arrays = [values.tobytes() for values in flat.operands.values()]
+        self._program.send(b"".join([line.encode(), b"\n", *arrays]))
+
+        word, rest = self._program.message()
+        if word == "unsupported":
+            raise Unsupported(rest)
+        if word == "error":
+            raise Fault("raises", rest)
+        if word != "result" or not rest.strip().isdigit():
+            raise Fault("crash", f"broke the protocol by answering '{word} {rest}'")
+        output = np.frombuffer(self._program.read(int(rest) * dtype.itemsize), dtype)
+        if output.size != wanted:
+            raise Fault("shape", f"{output.size} values where the spec gives {wanted}")
+        return from_layout(output.reshape(flat.out_shape), op_named(call.op), declared)
+
+
+class _Program:
+    """One running copy of the user's program, past its greeting."""
+
+    def __init__(self, command: list[str]) -> None:
+        try:
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        except OSError as error:
+            raise UsageError(
+                f"cannot run {command[0]}: {error.strerror}. Check the path given to --exec"
+            ) from error
+        assert self._process.stdin
+        assert self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        self._long_requests: SimpleQueue[bytes] | None = None
+        self.ops = self._greeting()
+
+    def __enter__(self) -> "_Program":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._input.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)  # A bridge may need to release its port.
+        self._process.kill()
+        self._process.wait()
+
+    def send(self, request: bytes) -> None:
+        if len(request) <= PIPE_CAPACITY:
+            return self._write(request)
+        if self._long_requests is None:
+            self._long_requests = SimpleQueue()
+            Thread(target=self._write_each, args=[self._long_requests], daemon=True).start()
+        self._long_requests.put(request)
+
+    def message(self) -> tuple[str, str]:
+        """The next line of the protocol. Whatever else the program prints is passed over."""
+        line = b""
+        while more := self._output.readline(LONGEST_LINE):
+            line = line[-LONGEST_LINE:] + more
+            if line.endswith(b"\n"):
+                if match := _MESSAGE.search(line):
+                    return match[1].decode(), match[2].decode(errors="replace")
+                line = b""
+        raise self._ended()
+
+    def read(self, size: int) -> bytes:
+        if len(data := self._output.read(size)) < size:
+            raise self._ended()
+        return data
+
+    def _write(self, request: bytes) -> None:
+        with suppress(BrokenPipeError):  # The reader reports the death.
+            self._input.write(request)
+            self._input.flush()
+
+    def _write_each(self, requests: SimpleQueue[bytes]) -> None:
+        while True:
+            self._write(requests.get())
+
+    def _ended(self) -> Fault:
+        return Fault("crash", describe_exit(self._process.wait()))
+
+    def _greeting(self) -> dict[str, Support]:
+        word, rest = self.message()
+        if (word, rest.strip()) != ("protocol", str(PROTOCOL)):
+            raise UsageError(
+                f"the program began with '@conv-spec {word} {rest}', but this version of "
+                f"conv-spec needs '@conv-spec protocol {PROTOCOL}' first"
+            )
+        ops = {}
+        while (message := self.message())[0] == "op":
+            name, _, declaration = message[1].partition(" ")
+            op = op_named(name)
+            ops[op.name] = Support(Declaration.parse(declaration), notes=notes_for(op))
+        if message[0] != "ready" or not ops:
+            raise UsageError("the program must say '@conv-spec op NAME', then '@conv-spec ready'")
+        return ops

@@ -1,0 +1,181 @@
+"""A Python file, module or function as a target."""
+
+import importlib
+import importlib.util
+import inspect
+import pickle
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from operator import attrgetter
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from conv_spec.case import Call
+from conv_spec.declaration import MARK, Declaration
+from conv_spec.errors import UsageError
+from conv_spec.ops import OPS, op_named
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.signature import Binding
+from conv_spec.targets.target import Description, Source, Target
+
+Function = Callable[..., Any]
+USUAL_NAMES = {
+    "conv2d": ("conv", "convolution"),
+    "depthwise_conv2d": ("depthwiseconv", "depthwise"),
+    "max_pool2d": ("maxpool", "maxpooling", "maxpooling2d"),
+    "avg_pool2d": ("avgpool", "averagepool", "averagepool2d", "averagepooling2d"),
+    "dense": ("fc", "fullyconnected"),
+    "batch_norm": ("batchnormalization", "batchnorm2d"),
+}
+
+
+class PythonTarget(Target):
+    """`source.argument` is `(file or module, attribute)`, or a function that `check` pickled."""
+
+    def __init__(self, source: Source, scratch: Path) -> None:
+        label, subject = _load(source.argument)
+        if isinstance(subject, ModuleType):
+            chosen = _functions_of(subject, label, source.ops)
+        else:
+            chosen = dict.fromkeys(_ops_of(subject, label, source.ops), subject)
+        self._bindings = {
+            op: Binding(function, op_named(op), getattr(function, MARK, {}).get(op, Declaration()))
+            for op, function in chosen.items()
+        }
+        self.description = Description(label, {op: b.support for op, b in self._bindings.items()})
+
+    def run(self, call: Call, declared: Declaration) -> Array:
+        return self._bindings[call.op](call, declared)
+
+
+def ops_named_by(name: str, loosely: bool = False) -> list[str]:
+    """The ops that a function's name stands for. Loosely, `max_pool_2x2` is a max pool."""
+    plain = re.sub("[^a-z0-9]", "", name.lower())
+    words = {op: (op.replace("_", ""), *USUAL_NAMES.get(op, ())) for op in OPS}
+    exact = [op for op in OPS if plain in words[op]]
+    return exact or [op for op in OPS if loosely and plain.startswith(words[op])]
+
+
+def _load(argument: tuple[str, str] | bytes) -> tuple[str, Any]:
+    if isinstance(argument, bytes):
+        subject = pickle.loads(argument)
+        return getattr(subject, "__name__", type(subject).__name__), subject
+    place, attribute = argument
+    try:
+        module = _import(place)
+    except UsageError:
+        raise
+    except BaseException as error:
+        raise UsageError(_import_failure(place, error)) from error
+    if not attribute:
+        return place, module
+    try:
+        return f"{place}:{attribute}", attrgetter(attribute)(module)
+    except AttributeError:
+        known = ", ".join(_own_functions(module)) or "none"
+        raise UsageError(f"{place} has no {attribute!r}. Its functions are: {known}") from None
+
+
+def _import(place: str) -> ModuleType:
+    sys.path.append(str(Path.cwd()))
+    if not place.endswith(".py"):
+        return importlib.import_module(place)
+    path = Path(place).resolve()
+    packages = []
+    for folder in path.parents:  # A file in a package may use relative imports.
+        if not (folder / "__init__.py").exists():
+            break
+        packages.insert(0, folder.name)
+    sys.path[:0] = [str(path.parent), str(path.parents[len(packages)])]
+    name = ".".join([*packages, path.stem])
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    assert spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_failure(place: str, error: BaseException) -> str:
+    reason = traceback.format_exception_only(error)[-1].strip()
+    if isinstance(error, ModuleNotFoundError) and f"{place}.".startswith(f"{error.name}."):
+        return f"there is no target, file or module named {place!r}. See conv-spec check --help"
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if "importlib" not in f.filename]
+    origin: Any = error if isinstance(error, SyntaxError) else frames[-1]
+    advice = "Fix that, or install what it imports next to conv-spec"
+    if isinstance(error, SystemExit):
+        advice = 'Move the script part under `if __name__ == "__main__":`'
+    return f"cannot import {place}: {reason} ({origin.filename}, line {origin.lineno}). {advice}"
+
+
+def _own_functions(module: ModuleType) -> dict[str, Function]:
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if inspect.isroutine(value) and value.__module__ == module.__name__ and name[0] != "_"
+    }
+
+
+def _ops_of(function: Any, label: str, asked: tuple[str, ...]) -> list[str]:
+    if not callable(function) or inspect.isclass(function):
+        raise UsageError(f"{label} is not a function. Wrap it in one that returns the output")
+    if marked := getattr(function, MARK, None):
+        return list(marked)
+    named = ops_named_by(re.split("[:.]", label)[-1], loosely=not asked)
+    if len(ops := list(asked) if len(asked) == 1 else named) != 1:
+        raise UsageError(
+            f"cannot tell which op {label} implements. Say so with one --op (op= in Python), "
+            f"from: {', '.join(OPS)}"
+        )
+    return ops
+
+
+def _functions_of(module: ModuleType, label: str, asked: tuple[str, ...]) -> dict[str, Function]:
+    """Marked functions come first, then those named after an op, then what --op can only mean."""
+    own, marked = _own_functions(module), {}
+    callables = {
+        name: value
+        for name in dir(module)
+        if callable(value := getattr(module, name, None)) and not inspect.isclass(value)
+    }
+    for name, function in callables.items():
+        if isinstance(marks := getattr(function, MARK, None), dict):
+            marked[name] = [op_named(op).name for op in marks]
+    # Names imported from conv_spec are the spec, used as a helper, not the kernel under test.
+    imported = [n for n, f in callables.items() if not _is_spec(f) or _is_spec(module)]
+    unmarked = [name for name in (own if marked else imported) if name not in marked]
+
+    chosen = {}
+    for op in asked or OPS:
+        names = (
+            [name for name, ops in marked.items() if op in ops]
+            or [name for name in unmarked if name == op]
+            or [name for name in unmarked if ops_named_by(name) == [op]]
+        )
+        if asked and not names:
+            names = [name for name in own if op in ops_named_by(name, loosely=True)]
+            if not names and len(asked) == len(own) == 1 and not marked:
+                names = [name for name in own if not ops_named_by(name)]
+        if len({id(callables[name]) for name in names}) > 1:
+            raise UsageError(
+                f"{label} has several {op} functions ({', '.join(names)}). "
+                f"Choose one, as in {label}:{names[0]}"
+            )
+        if names:
+            chosen[op] = callables[names[0]]
+    if missing := [op for op in asked if op not in chosen] or ["op"] * (not chosen):
+        raise UsageError(
+            f"{label} implements no {missing[0]}. Name a function after its op, mark it with "
+            f"@conv_spec.implements, or run {label}:FUNCTION --op NAME. "
+            f"Its functions are: {', '.join(own) or 'none'}"
+        )
+    return chosen
+
+
+def _is_spec(value: Any) -> bool:
+    home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+    return str(home).partition(".")[0] == "conv_spec"

@@ -1,0 +1,152 @@
+"""Calls a Python function with the arguments that it asks for by name."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
+from conv_spec.ops import Op
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.layouts import from_layout, present, shape_in_layout, with_neutral_operands
+from conv_spec.targets.poison import check_written, poison_byte
+from conv_spec.targets.target import Fault, Support
+
+# A name that means two things, such as `kernel`, takes the first that the op has.
+SPELLINGS = {
+    "x": "input inputs inp image images img data value features logits a z x_in input_data a_prev",
+    "w": "weight weights filter filters kernel kernels k f",
+    "bias": "b biases",
+    "window": "ksize k kernel kernel_size pool_size pool window_size window_shape size f",
+    "strides": "stride s",
+    "padding": "pad_mode padding_mode mode",
+    "pads": "pad paddings",
+    "dilations": "dilation rate rates dilation_rate",
+    "groups": "group",
+    "mean": "mu moving_mean running_mean",
+    "variance": "var moving_variance running_var",
+    "scale": "gamma weight",
+    "offset": "beta bias shift",
+    "epsilon": "eps variance_epsilon",
+    "out": "output",
+    "out_shape": "output_shape",
+}
+# A parameter with one of these names and an int default or annotation gets one int for all axes.
+SCALAR_FORMS = {
+    "strides": "equal-strides",
+    "dilations": "equal-dilations",
+    "window": "square-kernels",
+    "pads": "equal-pads",
+}
+
+
+class Binding:
+    """One function as an implementation of one op."""
+
+    def __init__(self, function: Callable[..., Any], op: Op, declared: Declaration) -> None:
+        self.function, self.op = function, op
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self._parameters: dict[str, inspect.Parameter] = {}
+        notes = self._match_parameters()
+        self._scalars = [name for name, p in self._parameters.items() if _wants_int(name, p)]
+        only = ", ".join(SCALAR_FORMS[name] for name in self._scalars)
+        if only:
+            notes.append(f"{self.name} takes one int for all axes: {only}")
+        self._needs_plan = bool(self._parameters.keys() & {"pads", "out", "out_shape"})
+        self.support = Support(declared | Declaration(only), frozenset(self._parameters), (*notes,))
+
+    def __call__(self, call: Call, declared: Declaration) -> Array:
+        offered = self._offer(call, declared)
+        positional, by_name = [], {}
+        for name, parameter in self._parameters.items():
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(offered.get(name, parameter.default))
+            elif name in offered:
+                by_name[parameter.name] = offered[name]
+        returned = self.function(*positional, **by_name)
+
+        if "out" in offered and (returned is offered["out"] or np.ndim(returned) == 0):
+            output = from_layout(offered["out"], self.op, declared)
+            return check_written(output, poison_byte(call.memory))
+        if isinstance(returned, tuple) and returned and hasattr(returned[0], "shape"):
+            returned = returned[0]  # (output, cache)
+        output = np.asarray(returned)
+        if not np.can_cast(output.dtype, np.longdouble):
+            what = output.dtype if hasattr(returned, "dtype") else type(returned).__name__
+            raise Fault("shape", f"{self.name} returned {what}, not an array of real numbers")
+        return from_layout(output, self.op, declared)
+
+    def _offer(self, call: Call, declared: Declaration) -> dict[str, Any]:
+        op, asked = self.op, self._parameters
+        offered = dict(call.params)
+        required = [n for n in op.optional if n in asked and asked[n].default is asked[n].empty]
+        if self._needs_plan or any(name not in call.operands for name in required):
+            plan = op.plan_of(call)
+            out_shape = op.out_shape(plan)
+            filled = with_neutral_operands(call, out_shape[-1]).operands
+            call = call.changed(**{name: filled[name] for name in required})
+            pads = [plan[name] for name in op.bundles.get("pads", ())]
+            offered["pads"] = tuple(zip(pads[::2], pads[1::2], strict=True))
+            offered["out_shape"] = shape_in_layout(out_shape, op, declared)
+            if "out" in asked:
+                offered["out"] = np.empty(offered["out_shape"], call.operands["x"].dtype)
+                offered["out"].view(np.uint8).fill(poison_byte(call.memory))
+        if not isinstance(offered.get("padding", ""), str):
+            offered["padding"] = "EXPLICIT"
+        for name in self._scalars:
+            offered[name] = int(np.ravel(offered[name])[0])
+        for name in ("strides", "dilations", "window"):
+            default = asked[name].default if name in asked else None
+            if isinstance(default, list | tuple) and len(default) == len(offered[name]) + 2:
+                offered[name] = type(default)([1, *offered[name], 1])  # TensorFlow's form
+        return offered | present(call, declared)
+
+    def _match_parameters(self) -> list[str]:
+        op, notes = self.op, []
+        offered = [*op.axes, *op.param_names, *["pads"] * ("pads" in op.bundles)]
+        offered += ["out", "out_shape"]
+        try:
+            parameters = inspect.signature(self.function).parameters.values()
+        except (TypeError, ValueError):
+            raise UsageError(f"{self.name} has no signature; wrap it in a function") from None
+        for parameter in parameters:
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                continue
+            word = parameter.name.lower()
+            if word == "padding" and type(parameter.default) is int:
+                word = "pad"
+            free = [name for name in offered if name not in self._parameters]
+            meanings = [word] if word in free else [n for n in free if word in _spellings(n)]
+            if meanings and not (word == "mode" and not _is_padding_mode(parameter.default)):
+                self._parameters[meanings[0]] = parameter
+            elif parameter.default is not parameter.empty:
+                notes.append(f"{self.name}'s parameter {parameter.name} is left at its default")
+            else:
+                raise UsageError(
+                    f"{self.name} asks for {parameter.name!r}, which {op.name} does not offer. "
+                    f"Rename it to one of {', '.join(offered)}, give it a default, or wrap "
+                    f"{self.name} in an adapter that supplies it"
+                )
+        for name in op.axes:
+            if name not in self._parameters and name not in op.optional:
+                raise UsageError(
+                    f"{self.name} must take a parameter named {name} to implement {op.name}"
+                )
+        return notes
+
+
+def _spellings(name: str) -> list[str]:
+    return SPELLINGS.get(name, "").split()
+
+
+def _is_padding_mode(default: Any) -> bool:
+    return str(default).upper() in ("SAME", "VALID")
+
+
+def _wants_int(name: str, parameter: inspect.Parameter) -> bool:
+    """Under the spec's own names, an int default mirrors the spec and still gets a tuple."""
+    by_default = type(parameter.default) is int and parameter.name != name
+    return name in SCALAR_FORMS and (by_default or parameter.annotation in (int, "int"))

@@ -1,0 +1,72 @@
+"""What every thing under test offers to the worker that runs it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.judge import Kind
+from conv_spec.spec.arguments import Array
+
+
+@dataclass(frozen=True)
+class Support:
+    """How a target implements one op."""
+
+    declared: Declaration = field(default_factory=Declaration)
+    takes: frozenset[str] | None = None
+    """The parameters and optional operands that it asks for, `pads` included. None means all."""
+    notes: tuple[str, ...] = ()
+    """What a check of it cannot cover."""
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    ops: dict[str, Support]
+    version: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
+    calls_per_process: int = 100_000
+    """The worker is replaced after this many calls, which contains a framework's own leaks."""
+
+
+class Fault(Exception):
+    """A target saw its kernel misbehave, in a way that the output alone would not show."""
+
+    def __init__(self, kind: Kind, message: str, output: Array | None = None) -> None:
+        super().__init__(message)
+        self.kind, self.output = kind, output
+
+
+class Target(ABC):
+    """Lives in the worker process. A subclass is constructed from a `Source` and a scratch folder."""
+
+    description: Description
+    forks_safely: bool = False
+    """True if it may be forked once loaded, although loading starts threads."""
+
+    @abstractmethod
+    def run(self, call: Call, declared: Declaration) -> Array:
+        """The kernel's output in the spec's layout. Raises `Unsupported` to skip the call."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Says how to load a target, without loading it."""
+
+    loader: str
+    """`module:Class` of the `Target`."""
+    argument: Any = None
+    words: tuple[str, ...] = ()
+    """What names it on a command line. Empty if nothing does."""
+    ops: tuple[str, ...] = ()
+    """The ops that the user asked for, if any."""
+    settings: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def load(self, scratch: Path) -> Target:
+        target: Target = resolve_name(self.loader)(self, scratch)
+        return target
