@@ -1,0 +1,163 @@
+"""The one form that every model file is read into, and what a framework must offer to run it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from conv_spec.arithmetic import STORAGE_FORMATS, Arithmetic
+from conv_spec.case import Call
+from conv_spec.errors import UsageError
+from conv_spec.ops.op import Shape
+from conv_spec.spec.arguments import Array
+
+Values: TypeAlias = dict[str, Array]
+"""The outputs of nodes, by name."""
+
+
+class Variable(NamedTuple):
+    name: str
+    shape: Shape
+    dtype: str
+    training_only: bool = False
+    """An optimizer's slot, a step counter or the like, which inference never reads."""
+
+
+class Weight(NamedTuple):
+    """A constant operand, in the spec's layout, and the variable or node that it came from."""
+
+    name: str
+    value: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One call of a spec function, which may span several nodes, or a node outside the spec."""
+
+    name: str
+    kind: str
+    """The framework's name for the op."""
+    inputs: tuple[str, ...]
+    """Inputs of the network, or outputs of earlier layers."""
+    output: str
+    shape: Shape
+    """Of the output, for the smallest batch that the network takes."""
+    dtype: str
+    op: str | None = None
+    """None if the spec does not cover the node."""
+    weights: Mapping[str, Weight] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    before_bias: str | None = None
+    """The node that holds the output without its bias."""
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic(self.dtype)
+
+    def call(self, x: Array) -> Call:
+        """The spec call that this layer makes on the input `x`."""
+        assert self.op is not None
+        operands = {name: weight.value for name, weight in self.weights.items()}
+        if self.op == "dense":
+            x = x.reshape(-1, len(operands["w"]))
+        elif self.op == "batch_norm" and x.ndim != 4:
+            x = x.reshape(len(x), 1, -1, x.shape[-1])
+        elif self.op == "softmax":
+            x = x.reshape(-1, x.shape[-1])
+        elif self.op in ("relu", "flatten") and x.ndim not in (2, 4):
+            x = np.atleast_1d(x)
+            x = x.reshape(len(x), -1)
+        return Call(self.op, {"x": x, **operands}, dict(self.params))
+
+    def shaped(self, y: Array) -> Array:
+        """The result of `call` in the shape of the layer's output."""
+        return y.reshape((-1, *self.shape[1:]) if self.shape else ())
+
+
+class Samples(Protocol):
+    """Rows that are read a slice at a time. An array will do."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+class Engine(Protocol):
+    """The framework that computes the values of a network's nodes."""
+
+    description: str
+
+    def run(self, given: Values, wanted: Sequence[str]) -> Values:
+        """Computes `wanted`. Any layer's inputs may be given, not only the network's."""
+
+    def call(self, layer: Layer, call: Call, x_shape: Shape) -> Array | None:
+        """Runs the nodes of `layer` on other operands of the same shapes, if it can."""
+
+
+@dataclass(eq=False)
+class Network:
+    """The inference part of a model, with the input that it is to run on."""
+
+    engine: Engine
+    layers: list[Layer]
+    """Each after the layers that it reads."""
+    inputs: dict[str, Samples]
+    outputs: list[str]
+    fixed_batch: int | None = None
+    """The number of samples that each run must have, if the model fixes it."""
+    seeded: bool = False
+    """Whether the input was made up."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def samples(self) -> int:
+        return min(len(rows) for rows in self.inputs.values())
+
+    def batch(self, start: int = 0, size: int = 1) -> Values:
+        """The input from sample `start` on."""
+        rows = slice(start, start + (self.fixed_batch or size))
+        return {name: samples[rows] for name, samples in self.inputs.items()}
+
+    def run(self, given: Values, also: Sequence[str] = ()) -> Values:
+        """The input and the framework's output for every layer."""
+        return given | self.engine.run(given, [*[layer.output for layer in self.layers], *also])
+
+    def calls(self, size: int = 1) -> dict[str, Call]:
+        """The call that each layer makes on the first `size` samples."""
+        values = self.run(self.batch(0, size))
+        return {it.name: it.call(values[it.inputs[0]]) for it in self.layers if it.op}
+
+
+class Model(Protocol):
+    """A model file, once read."""
+
+    variables: list[Variable]
+    has_graph: bool
+
+    def weights(self) -> Values:
+        """The values of the variables that inference reads."""
+
+    def tensor_named(self, name: str) -> str:
+        """The network's name for the node that a user named."""
+
+    def network(
+        self, feeds: Mapping[str, Any] | None = None, also: Sequence[str] = (), seed: int = 0
+    ) -> Network:
+        """`feeds` gives nodes a number, an array or a file. `also` keeps nodes from pruning."""
+
+    def graph_for_tensorboard(self) -> bytes:
+        """A TensorBoard event file."""
+
+
+def is_float(array: Array) -> bool:
+    return array.dtype.name in STORAGE_FORMATS
+
+
+def unknown_node(name: str, known: Iterable[str]) -> UsageError:
+    names = list(known)
+    near = [other for other in names if other.lower() == name.lower()]
+    near += get_close_matches(name, names, n=3)
+    near += [other for other in names if name.lower() in other.lower()][:3]
+    hint = f". Did you mean {', '.join(list(dict.fromkeys(near))[:4])}?" if near else ""
+    return UsageError(f"the model has no node {name!r}{hint}")
