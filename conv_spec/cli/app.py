@@ -1,0 +1,52 @@
+"""The `conv-spec` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from conv_spec.errors import UsageError
+
+COULD_NOT_RUN = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"conv-spec {version('conv-spec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _conv_spec(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tells whether a convolution, pooling or dense kernel is right, and names the mistake if not.
+
+    Exit status: 0 conforms, 1 findings, 2 could not run.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="conv-spec")
+    except UsageError as error:
+        print(f"conv-spec: {error}", file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)
+    except Exception:
+        # Python's own status would be 1, which would accuse the kernel of our fault.
+        traceback.print_exc()
+        print("conv-spec: this is a fault in conv-spec itself; please report it", file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)
