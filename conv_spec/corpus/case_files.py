@@ -112,8 +112,8 @@ def _check(stored: StoredCase) -> None:
     ]
     if (size := sum(tensor.size for tensor in tensors)) > MOST_VALUES:
         raise UsageError(f"has {size:,} values in case {stored.id}; the limit is {MOST_VALUES:,}")
-    for call in stored.calls:
-        _check_names(call)
+    for answered in stored.calls:
+        _check_names(answered)
     try:
         Arithmetic(**stored.arithmetic)
         case = restore(stored)
