@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.kernels import plain
-from benchmarks.kernels.fault import Kind, conv, fault, full, noise
+from benchmarks.kernels.fault import Kind, conv, fault, full, noise, stored
 
 KEPT = {}
 
@@ -93,21 +93,21 @@ def weight_offsets_have_sixteen_bits(x, w, bias, strides, pads, dilations, group
     return plain.conv2d(x, w, bias, strides, pads, dilations, groups)
 
 
-@fault(Kind.LAYOUT, conv(noise(1, 4, 2, 3).transpose(0, 2, 3, 1), (1, 1, 4, 1)))
+@fault(Kind.LAYOUT, stored("permuted", conv((1, 2, 3, 4), (1, 1, 4, 1))))
 def pointwise_reads_memory_order(x, w, bias, strides, pads, dilations, groups):
     if w.shape[:2] == (1, 1):
         x = x.ravel("K").reshape(x.shape)
     return plain.conv2d(x, w, bias, strides, pads, dilations, groups)
 
 
-@fault(Kind.LAYOUT, conv((1, 2, 2, 4), noise(4, 2, 2, 2).T, groups=2))
+@fault(Kind.LAYOUT, stored("transposed", conv((1, 2, 2, 4), (2, 2, 2, 4), groups=2)))
 def grouped_packing_reads_memory_order(x, w, bias, strides, pads, dilations, groups):
     if groups > 1 and w.shape[2] > 1:
         w = w.ravel("K").reshape(w.shape)
     return plain.conv2d(x, w, bias, strides, pads, dilations, groups)
 
 
-@fault(Kind.LAYOUT, conv(noise(2, 3, 3, 4)[..., ::2], (2, 2, 2, 1)))
+@fault(Kind.LAYOUT, stored("sliced", conv((2, 3, 3, 2), (2, 2, 2, 1))))
 def sample_stride_assumed_dense(x, w, bias, strides, pads, dilations, groups):
     if len(x) > 1 and abs(x.strides[0]) > x[0].nbytes and pads == plain.NO_PADS:
         x = np.concatenate([x[:1], np.roll(x[1:], 1)])

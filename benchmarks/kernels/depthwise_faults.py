@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.kernels import plain
-from benchmarks.kernels.fault import Kind, depthwise, fault, noise
+from benchmarks.kernels.fault import Kind, depthwise, fault, noise, stored
 
 KEPT = {}
 
@@ -78,7 +78,7 @@ def multipass_partial_sums_are_narrow(x, w, bias, strides, pads, dilations):
     return (plain.keep_bits(y, 14) if w[..., 0, 0].size > 25 and w.shape[3] == 1 else y) + bias
 
 
-@fault(Kind.LAYOUT, depthwise((1, 2, 2, 3), noise(2, 3, 2, 2).T))
+@fault(Kind.LAYOUT, stored("transposed", depthwise((1, 2, 2, 3), (2, 2, 3, 2))))
 def multiplier_packing_reads_memory_order(x, w, bias, strides, pads, dilations):
     if min(w.shape[2:]) > 1:
         w = w.ravel("K").reshape(w.shape)

@@ -1,7 +1,7 @@
 """A narrow fault with the calls that prove it wrong, and short ways to write those calls."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -55,6 +55,11 @@ def noise(*shape, seed=0):
 
 def full(shape, value):
     return np.full(shape, value, np.float32)
+
+
+def stored(memory, call):
+    """The call, with its operands in one of the check's memory forms."""
+    return replace(call, memory=memory)
 
 
 def _operand(shape_or_array):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.kernels import plain
-from benchmarks.kernels.fault import Kind, batch_norm, dense, fault, full, layer, noise
+from benchmarks.kernels.fault import Kind, batch_norm, dense, fault, full, layer, stored
 
 KEPT = {}
 
@@ -32,7 +32,7 @@ def batched_path_uses_bfloat16_weights(x, w, bias):
     return plain.dense(x, plain.keep_bits(w, 8) if len(x) >= 4 and len(w) >= 128 else w, bias)
 
 
-@fault(Kind.LAYOUT, dense((1, 5), noise(3, 5).T))
+@fault(Kind.LAYOUT, stored("transposed", dense((1, 5), (5, 3))))
 def single_sample_ignores_transposed_weights(x, w, bias):
     return plain.dense(x, w.ravel("K").reshape(w.shape) if len(x) == 1 else w, bias)
 
@@ -95,7 +95,7 @@ def cubes_are_flattened_channels_first(x):
     return plain.flatten(x.transpose(0, 3, 1, 2) if len(set(x.shape[1:])) == 1 else x)
 
 
-@fault(Kind.LAYOUT, layer("flatten", noise(3, 2, 2, 1).T))
+@fault(Kind.LAYOUT, stored("transposed", layer("flatten", (1, 2, 2, 3))))
 def single_sample_is_flattened_in_memory_order(x):
     return x.ravel("K")[None] if len(x) == 1 else plain.flatten(x)
 

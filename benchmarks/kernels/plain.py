@@ -25,18 +25,18 @@ def patches(x, kernel, strides, pads, dilations=(1, 1), fill=0):
     return as_strided(x, (len(x), rows, columns, *kernel, x.shape[3]), steps)
 
 
-def conv2d(x, w, bias, strides, pads, dilations=(1, 1), groups=1, matmul=np.matmul):
+def conv2d(x, w, bias, strides, pads, dilations=(1, 1), groups=1):
     """im2col and a matrix product per group."""
     view = patches(x, w.shape[:2], strides, pads, dilations)
     places, terms = view.shape[:3], w[..., 0].size
     split = view.reshape(*view.shape[:5], groups, -1).transpose(5, 0, 1, 2, 3, 4, 6)
-    y = matmul(split.reshape(groups, -1, terms), w.reshape(terms, groups, -1).swapaxes(0, 1))
+    y = split.reshape(groups, -1, terms) @ w.reshape(terms, groups, -1).swapaxes(0, 1)
     return y.swapaxes(0, 1).reshape(*places, -1) + bias
 
 
-def depthwise_conv2d(x, w, bias, strides, pads, dilations=(1, 1), matmul=np.matmul):
+def depthwise_conv2d(x, w, bias, strides, pads, dilations=(1, 1)):
     grouped = w.reshape(*w.shape[:2], 1, -1)
-    return conv2d(x, grouped, bias, strides, pads, dilations, x.shape[3], matmul)
+    return conv2d(x, grouped, bias, strides, pads, dilations, x.shape[3])
 
 
 def max_pool2d(x, window, strides, pads, fill=-np.inf):

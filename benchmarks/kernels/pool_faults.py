@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.kernels import plain
-from benchmarks.kernels.fault import Kind, avg_pool, fault, full, max_pool, noise
+from benchmarks.kernels.fault import Kind, avg_pool, fault, full, max_pool, noise, stored
 
 KEPT = {}
 
@@ -99,7 +99,7 @@ def reshape_path_splits_columns_the_wrong_way(x, window, strides, pads):
     return plain.max_pool2d(x, window, strides, pads)
 
 
-@fault(Kind.LAYOUT, max_pool(noise(3, 4, 4, 2).T, 2, strides=2))
+@fault(Kind.LAYOUT, stored("transposed", max_pool((2, 4, 4, 3), 2, strides=2)))
 def tiling_pool_reads_memory_order(x, window, strides, pads):
     if window == strides and min(window) > 1:
         x = x.ravel("K").reshape(x.shape)

@@ -1,0 +1,48 @@
+"""The planted faults that detection is measured on, all in one form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.kernels import mutants
+from benchmarks.kernels.equivalent import EQUIVALENT
+from benchmarks.kernels.narrow import NARROW_FAULTS
+from conv_spec.case import Call
+from conv_spec.judge import judge
+from conv_spec.runner import Session
+from conv_spec.targets import resolve
+
+
+@dataclass(frozen=True)
+class Planted:
+    name: str
+    op: str
+    target: Callable[[], Any]
+    """Gives what `conv_spec.check` takes. A mutant is compiled on first use."""
+    stateless: bool = True
+
+    def fails(self, calls: Sequence[Call]) -> list[bool]:
+        """Which of these calls, made in order in a worker, go wrong."""
+        with Session(resolve(self.target(), op=self.op)) as session:
+            return [
+                bool(outcome.kind or judge(call, outcome.output).kind)
+                for call, outcome in zip(calls, session.run(calls), strict=True)
+            ]
+
+
+def narrow_faults() -> list[Planted]:
+    return [Planted(f.name, f.op, lambda f=f: f.function, f.stateless) for f in NARROW_FAULTS]
+
+
+def c_mutants(folder: Path = mutants.LIBRARIES, equivalent: bool = False) -> list[Planted]:
+    """The mutants that are faults or, if asked, the others."""
+    return [
+        Planted(m.name, m.op, partial(mutants.compiled, m.source, folder))
+        for m in mutants.sampled_mutants()
+        if (m.name in EQUIVALENT) == equivalent
+    ]
+
+
+FAULT_SETS = {"narrow": narrow_faults, "mutants": c_mutants}
