@@ -1,19 +1,48 @@
 """What each op means: pure NumPy in float64, with the rule numbers of docs/spec.md."""
 
-from conv_spec.spec.convolution import conv2d, depthwise_conv2d
+from conv_spec.spec.convolution import conv1d, conv2d, conv3d, depthwise_conv2d
 from conv_spec.spec.geometry import kernel_span, output_size, resolve_padding, same_padding
+from conv_spec.spec.gradients import (
+    avg_pool2d_grad,
+    conv2d_grad_filter,
+    conv2d_grad_input,
+    conv2d_transpose,
+    dense_grad_input,
+    dense_grad_weights,
+    max_pool2d_grad,
+)
 from conv_spec.spec.layers import batch_norm, dense, flatten, relu, softmax
-from conv_spec.spec.pooling import avg_pool2d, max_pool2d
+from conv_spec.spec.pooling import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
 
 __all__ = [
+    "avg_pool1d",
     "avg_pool2d",
+    "avg_pool2d_grad",
+    "avg_pool3d",
     "batch_norm",
+    "conv1d",
     "conv2d",
+    "conv2d_grad_filter",
+    "conv2d_grad_input",
+    "conv2d_transpose",
+    "conv3d",
     "dense",
+    "dense_grad_input",
+    "dense_grad_weights",
     "depthwise_conv2d",
     "flatten",
     "kernel_span",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool2d_grad",
+    "max_pool3d",
     "output_size",
     "relu",
     "resolve_padding",

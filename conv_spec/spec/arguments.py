@@ -12,7 +12,7 @@ PerAxis: TypeAlias = int | Sequence[int]
 Pads: TypeAlias = tuple[tuple[int, int], ...]
 Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
-PADDING_MODES = ("SAME", "VALID")
+PADDING_MODES = ("SAME", "VALID", "SAME_LOWER")
 
 
 def numbers(name: str, value: ArrayLike, axes: str = "") -> Array:
@@ -49,6 +49,13 @@ def whole(name: str, value: Any, least: int, rule: str) -> int:
     except TypeError:
         pass
     raise ValueError(f"{name} takes integers of at least {least}, got {value!r} (rule {rule})")
+
+
+def flag(name: str, value: Any, rule: str) -> bool:
+    """A truth value, which ONNX writes as 0 or 1."""
+    if np.ndim(value) or value not in (0, 1):
+        raise ValueError(f"{name} must be True or False, got {value!r} (rule {rule})")
+    return bool(value)
 
 
 def per_axis(name: str, value: Any, rank: int) -> tuple[int, ...]:

@@ -29,6 +29,36 @@ def conv2d(
     return convolve(x, w, bias, strides, padding, dilations, groups)
 
 
+def conv1d(
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    strides: PerAxis = 1,
+    padding: Padding = "VALID",
+    dilations: PerAxis = 1,
+    groups: int = 1,
+) -> Array:
+    """L3: `conv2d` for `x` (NWC) and `w` (WIO)."""
+    x, w = numbers("x", x, "NWC"), floats("w", w, "WIO")
+    return convolve(x, w, bias, strides, padding, dilations, groups)
+
+
+def conv3d(
+    x: ArrayLike,
+    w: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    strides: PerAxis = 1,
+    padding: Padding = "VALID",
+    dilations: PerAxis = 1,
+    groups: int = 1,
+) -> Array:
+    """L3: `conv2d` for `x` (NDHWC) and `w` (DHWIO)."""
+    x, w = numbers("x", x, "NDHWC"), floats("w", w, "DHWIO")
+    return convolve(x, w, bias, strides, padding, dilations, groups)
+
+
 def depthwise_conv2d(
     x: ArrayLike,
     w: ArrayLike,
@@ -58,14 +88,12 @@ def convolve(
 ) -> Array:
     """C1 to C4, over any number of spatial axes."""
     *kernel, depth, filters = w.shape
-    groups = whole("groups", groups, 1, "C4")
+    groups = filter_groups(groups, filters)
     if x.shape[-1] != depth * groups or depth == 0:
         raise ValueError(
             f"w takes {depth} channels in each of groups={groups}, "
             f"but x has {x.shape[-1]} channels (rule C4)"
         )
-    if filters % groups:
-        raise ValueError(f"groups={groups} does not divide the {filters} filters of w (rule C4)")
     axes = slide(x.shape[1:-1], kernel, strides, padding, dilations, name="w")
     terms = prod(kernel) * depth
 
@@ -73,12 +101,24 @@ def convolve(
     matrices = w.reshape(terms, groups, filters // groups).swapaxes(0, 1)
 
     def contract(view: Array) -> Array:
-        split = view.reshape(*view.shape[:-1], groups, depth)
-        by_group = split.transpose(-2, *range(view.ndim - 1), -1)
-        y = by_group.reshape(groups, -1, terms) @ matrices  # C1
+        y = rows_by_group(view, groups, terms) @ matrices  # C1
         return np.ascontiguousarray(y.swapaxes(0, 1))
 
     y = map_windows(contract, x, axes, fill=0, channels=filters, weights=w.size)  # C2
     if bias is not None:
         y += per_channel("bias", bias, filters, "C3")
     return y
+
+
+def filter_groups(groups: int, filters: int) -> int:
+    """C4: `groups`, checked against the number of filters."""
+    groups = whole("groups", groups, 1, "C4")
+    if filters % groups:
+        raise ValueError(f"groups={groups} does not divide the {filters} filters of w (rule C4)")
+    return groups
+
+
+def rows_by_group(values: Array, groups: int, columns: int) -> Array:
+    """C4: for each group, a matrix of the values in its block of channels."""
+    split = values.reshape(*values.shape[:-1], groups, values.shape[-1] // groups)
+    return split.transpose(-2, *range(values.ndim - 1), -1).reshape(groups, -1, columns)

@@ -1,4 +1,4 @@
-"""Where windows lie (rules P1 to P5), for any number of spatial axes."""
+"""Where windows lie (rules P1 to P7), for any number of spatial axes."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -47,6 +47,26 @@ def same_padding(size: int, kernel: int, stride: int = 1, dilation: int = 1) -> 
     return total // 2, total - total // 2
 
 
+def mode_padding(mode: str, size: int, kernel: int, stride: int, dilation: int) -> tuple[int, int]:
+    """P2, P3, P6: the `(before, after)` pads of a mode."""
+    if mode == "VALID":
+        return 0, 0
+    less, more = same_padding(size, kernel, stride, dilation)
+    return (less, more) if mode == "SAME" else (more, less)
+
+
+def overhang(axis: Axis) -> int:
+    """P7: how far past the padding the window that ceil mode adds reaches. 0 if it adds none."""
+    size, kernel, stride, dilation, before, after = axis
+    reach = (kernel_span(kernel, dilation) - before - size - after) % stride
+    return reach if 0 <= axis.outputs * stride < before + size else 0
+
+
+def with_overhang(axis: Axis) -> Axis:
+    """P7: the axis whose P4 windows are those of `axis` in ceil mode."""
+    return axis._replace(after=axis.after + overhang(axis))
+
+
 def resolve_padding(
     sizes: Sequence[int],
     kernel: PerAxis,
@@ -77,25 +97,37 @@ def slide(
     padding: Padding,
     dilations: PerAxis,
     name: str = "kernel",
+    ceil_mode: bool = False,
 ) -> list[Axis]:
-    """The checked geometry of each spatial axis. `name` is what errors call the kernel."""
+    """The checked geometry of each spatial axis. `name` is what errors call the kernel.
+
+    `ceil_mode` only relaxes the check: the pads are the declared ones, without P7's overhang.
+    """
     rank = len(sizes)
     kernel = per_axis(name, kernel, rank)
     strides = per_axis("strides", strides, rank)
     dilations = per_axis("dilations", dilations, rank)
     is_mode = isinstance(padding, str)
     pads = [padding_mode(str(padding))] * rank if is_mode else explicit_pads(padding, rank)
-    return list(map(_axis, sizes, kernel, strides, dilations, pads, [name] * rank))
+    return list(
+        map(_axis, sizes, kernel, strides, dilations, pads, [name] * rank, [ceil_mode] * rank)
+    )
 
 
 @lru_cache(maxsize=1 << 14)
 def _axis(
-    size: int, kernel: int, stride: int, dilation: int, pads: str | tuple[int, int], name: str
+    size: int,
+    kernel: int,
+    stride: int,
+    dilation: int,
+    pads: str | tuple[int, int],
+    name: str,
+    ceil_mode: bool,
 ) -> Axis:
     if isinstance(pads, str):
-        pads = same_padding(size, kernel, stride, dilation) if pads == "SAME" else (0, 0)
+        pads = mode_padding(pads, size, kernel, stride, dilation)
     axis = Axis(size, kernel, stride, dilation, *pads)
-    if axis.outputs < 1:
+    if (with_overhang(axis) if ceil_mode else axis).outputs < 1:
         raise ValueError(
             f"{name} spans {kernel_span(kernel, dilation)} positions, "
             f"but x has only {size + sum(pads)} with its padding (rule P4)"
