@@ -15,19 +15,21 @@ from conv_spec.errors import UsageError
 from conv_spec.ops import OPS, Op
 
 SHORTHANDS = {
-    "square": "height=width, kernel_h=kernel_w",
-    "square-images": "height=width",
-    "square-kernels": "kernel_h=kernel_w",
-    "equal-strides": "stride_h=stride_w",
-    "equal-dilations": "dilation_h=dilation_w",
-    "symmetric-pads": "pad_top=pad_bottom, pad_left=pad_right",
-    "equal-pads": "pad_top=pad_bottom, pad_left=pad_right, pad_top=pad_left",
+    "square": "height=width, depth=height, kernel_h=kernel_w, kernel_d=kernel_h",
+    "square-images": "height=width, depth=height",
+    "square-kernels": "kernel_h=kernel_w, kernel_d=kernel_h",
+    "equal-strides": "stride_h=stride_w, stride_d=stride_h",
+    "equal-dilations": "dilation_h=dilation_w, dilation_d=dilation_h",
+    "symmetric-pads": "pad_top=pad_bottom, pad_left=pad_right, pad_front=pad_back",
+    "equal-pads": "pad_top=pad_bottom, pad_left=pad_right, pad_top=pad_left, "
+    "pad_front=pad_back, pad_front=pad_top",
     "odd-kernels": "kernel%2=1",
     "even-sizes": "size%2=0",
     "no-bias": "bias=0",
     "contiguous": "memory=contiguous",
     "finite": "data!=nan|inf",
     "huge": "huge=1",
+    "any-padding": "padding=valid|same|explicit|same_lower",
 }
 SYNONYMS = {
     "kernel": ("window", "windows", "kernels", "ksize", "kernel_size", "pool_size"),
@@ -94,7 +96,8 @@ class Term:
         for axis, (name, other) in enumerate(zip(names, others, strict=True)):
             if name in known and other in known:
                 values = tuple(self._on_axis(value, axis, len(names)) for value in self.values)
-                terms.append(Term(name, self.relation, values, other, self.modulus))
+                if None not in values:
+                    terms.append(Term(name, self.relation, values, other, self.modulus))
         return terms
 
     def describes(self, op: Op, plan: Plan) -> Any:
@@ -109,6 +112,10 @@ class Term:
     def _on_axis(self, value: Any, axis: int, rank: int) -> Any:
         if not isinstance(value, tuple):
             return value
+        # A value for height and width holds for those axes of a 1-D or 3-D op, and not for depth.
+        planar = OPS["conv2d"].bundles.get(self.name, ())
+        if len(value) == len(planar):
+            return value[axis - rank] if rank - axis <= len(value) else None
         if len(value) != rank:
             raise UsageError(f"{self} gives {len(value)} values, but {self.name} has {rank}")
         return value[axis]
@@ -147,7 +154,7 @@ def parse(text: str) -> list[Term]:
         text = re.sub(rf"(?<![\w=|-]){spelled}s?(?![\w=<>-])", SHORTHANDS[phrase], text)
     words: list[str] = []
     for word in re.split(r"[\s,;]+", text):
-        if words and re.fullmatch(r"[\d.x]+|same|valid|explicit", word):
+        if words and re.fullmatch(r"[\d.x]+|same|same_lower|valid|explicit", word):
             words[-1] += f"|{word}"  # kernel=1,3,5
         elif word not in ("", "and", "always"):
             words.append(word)
@@ -185,6 +192,8 @@ def _parse_term(word: str) -> Term:
 
 
 def _parse_value(word: str, text: str) -> Any:
+    if text in ("false", "true"):
+        return int(text == "true")
     try:
         if ".." in text:
             low, high = text.split("..")

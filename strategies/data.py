@@ -46,7 +46,7 @@ class Filler:
     def __init__(self, op: Op, plan: Plan, arithmetic: Arithmetic) -> None:
         self.op, self.terms, self.arithmetic = op, plan["terms"], arithmetic
         self.exact_up_to = 2**arithmetic.narrowest.bits
-        self._state = plan["seed"]
+        self._state, self._groups = plan["seed"], plan.get("groups", 1)
 
     def below(self, count: int) -> int:
         self._state = (self._state * 6364136223846793005 + 1442695040888963407) % 2**64
@@ -67,6 +67,9 @@ class Filler:
         mask = np.zeros((prod(shape) // outputs, outputs), bool)
         rows = self.take("gate", (count, outputs)) * len(mask)
         mask[rows.astype(int), np.arange(outputs)] = True
+        if self.op.sums_over_filters:
+            mask = mask.reshape(-1, shape[-1] // self._groups, self._groups, shape[-2])
+            mask = mask.transpose(0, 3, 2, 1)
         return mask.reshape(shape)
 
     def exact_level(self, most: int) -> int:
@@ -236,7 +239,7 @@ def build(op: Op, plan: Plan, arithmetic: Arithmetic) -> Call:
     for name, shape in op.shapes(plan).items():
         if name in op.optional and not plan[name]:
             continue
-        values = recipe(fill, name, shape)
+        values = recipe(fill, op.roles.get(name, name), shape)
         if name == "variance":  # Never negative, and often so small that epsilon decides.
             values = np.abs(values) * fill.gate(shape, 0.7)
         operands[name] = values.astype(arithmetic.numpy_dtype)

@@ -27,6 +27,8 @@ class Domain:
         self.terms = [term for term in self.terms if term.name != "huge"]
         self.choices = {**op.choices, "data": tuple(RECIPES), "memory": MEMORY_FORMS}
         self.simplest: Plan = op.simplest | {"data": "counting", "memory": "contiguous", "seed": 0}
+        self.held = self._hold_extensions()
+        """The opt-in entries that no constraint asks for, at their defaults."""
 
         self._tied = {name: {name} for name in self.simplest}
         for term in self.terms:
@@ -48,10 +50,18 @@ class Domain:
 
     def admits(self, plan: Plan) -> bool:
         """Whether a completed plan meets every constraint."""
-        return all(term.holds(plan) for term in self.terms)
+        return (
+            self.held.items() <= plan.items()
+            and all(plan[name] in self.choices[name] for name in self.op.opt_in_choices)
+            and all(term.holds(plan) for term in self.terms)
+        )
 
     def allows(self, name: str, value: Any) -> bool:
         """Whether one entry may have this value, the others aside."""
+        if name in self.held:
+            return bool(value == self.held[name])
+        if name in self.op.opt_in_choices:
+            return value in self.choices[name]
         return name not in self._allowed or self._nearest(name, value) == value
 
     def fit(self, plan: Plan, **changes: Any) -> Plan | None:
@@ -59,6 +69,7 @@ class Domain:
         plan = plan.copy()
         for name, value in changes.items():
             self._set(plan, name, value)
+        plan |= self.held
         for name, leader in self._leaders:
             plan[name] = plan[leader]
         for name in self._allowed:
@@ -86,6 +97,17 @@ class Domain:
             self._set(plan, name, allowed[fitting - 1])
         return fitting > 0
 
+    def _hold_extensions(self) -> Plan:
+        """Opens the extensions that a term asks for, and sets aside terms on the others."""
+        for name, values in self.op.opt_in_choices.items():
+            asked = [v for t in self.terms if (t.name, t.relation) == (name, "=") for v in t.values]
+            self.choices[name] += tuple(value for value in values if value in asked)
+        named = {term.name for term in self.terms}
+        held = [n for word, names in self.op.opt_in.items() if word not in named for n in names]
+        self.terms = [t for t in self.terms if t.name not in held and t.other not in held]
+        self.choices |= {name: (self.simplest[name],) for name in held if name in self.choices}
+        return {name: self.simplest[name] for name in held}
+
     def _set(self, plan: Plan, name: str, value: Any) -> None:
         for tied in self._tied[name]:
             plan[tied] = value
@@ -106,11 +128,12 @@ class Domain:
         """The values of an entry that meet its terms, from the simplest on."""
         if name in self.choices:
             known = list(self.choices[name])
+            words = dict.fromkeys((*known, *self.op.opt_in_choices.get(name, ())))
             for value in (value for term in terms for value in term.values):
                 if isinstance(known[0], float) and isinstance(value, int | float) and value > 0:
                     known += [value] * (value not in known)
-                elif isinstance(value, str) and value not in known:
-                    raise UsageError(f"{name} is one of {', '.join(known)}, not {value}")
+                elif isinstance(value, str) and value not in words:
+                    raise UsageError(f"{name} is one of {', '.join(words)}, not {value}")
             allowed = [value for value in known if all(term.accepts(value) for term in terms)]
         else:
             most = 1 if name in self.op.optional else LARGEST_ENTRY

@@ -1,6 +1,7 @@
 """Draws plans. Most are tiny; the rest take a special shape, cross a tile edge, or both."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 from conv_spec.case import Plan
@@ -12,6 +13,8 @@ from conv_spec.strategies.domain import Domain
 ATTEMPTS = 2000
 # Beyond these a stretched case is trimmed, since many cheap cases find more than a few dear ones.
 USUAL_COST, LARGE_COST = 150_000, 2_500_000
+# Taps in a 3-D kernel: 5x5x5 and 3x7x7 fit.
+LARGEST_VOLUME = 150
 # (kernel, stride): the shapes that kernels give a path of their own.
 FAST_PATHS = (
     *[(1, 1), (3, 1), (3, 2)] * 4,
@@ -46,7 +49,7 @@ def sample(domain: Domain, dice: Dice) -> Plan:
 
 def sibling(domain: Domain, plan: Plan, dice: Dice) -> Plan:
     """`plan` with one thing changed, as a stale cache or scratch buffer would miss it."""
-    name = dice.choice([*domain.simplest, "seed", "swap"])
+    name = dice.choice([*(n for n in domain.simplest if n not in domain.held), "seed", "swap"])
     changes: Plan = {}
     if name == "swap":  # The same number of elements, in another shape.
         counts = [entry for entry in domain.op.simplest if entry in _REACH or _is_size(entry)]
@@ -82,7 +85,7 @@ def _attempt(domain: Domain, dice: Dice) -> Plan | None:
     for name in op.optional:
         plan[name] = int(dice.chance(0.65))
     if isinstance(op, Windowed):
-        _draw_window(op, plan, dice)
+        _draw_window(op, plan, dice, dilates=not domain.held.keys() & op.bundles["dilations"])
 
     counts = [name for name in op.simplest if name in _REACH or _is_size(name)]
     weighted = counts + [name for name in counts if name in ("channels", "filters", "width")]
@@ -108,7 +111,7 @@ def _attempt(domain: Domain, dice: Dice) -> Plan | None:
     return fitted and _trim(domain, fitted, [n for n in counts if n not in long], long, budget)
 
 
-def _draw_window(op: Windowed, plan: Plan, dice: Dice) -> None:
+def _draw_window(op: Windowed, plan: Plan, dice: Dice, dilates: bool) -> None:
     def per_axis(bundle: str, draw: Callable[[], Any], tied: float) -> None:
         shared = draw() if dice.chance(tied) else None
         for name in op.bundles.get(bundle, ()):
@@ -129,18 +132,27 @@ def _draw_window(op: Windowed, plan: Plan, dice: Dice) -> None:
             plan |= dict.fromkeys(op.bundles["strides"], 1)
     elif 0.88 <= style < 0.94:
         per_axis("kernel", lambda: dice.between(4, 12), 0.5)
-    elif style >= 0.94:  # Global: one window over the whole input.
+    elif style >= 0.94:
         per_axis("kernel", lambda: dice.choice((2, 3, 4, 6, 7, 7, 8, 13, 16, 17, 32, 64)), 0.6)
-        plan |= {a.size: plan[a.kernel] for a in op.spatial} | {"padding": "VALID"}
+    while prod(op.bundle(plan, "kernel")) > LARGEST_VOLUME and len(op.spatial) > 2:
+        name = dice.choice(op.bundles["kernel"])
+        plan[name] = (plan[name] + 1) // 2
+    # A transposed op's input has a position per window, so it need not hold the kernel.
+    transposed = "spare" in op.bundles
+    if transposed:
+        per_axis("spare", lambda: dice.choice((0, 0, 0, 1, 1, 2, 3, 4)), 0.3)
+    if style >= 0.94:  # Global: one window over the whole input.
+        plan |= {a.size: 1 if transposed else plan[a.kernel] for a in op.spatial}
+        plan["padding"] = "VALID"
         return
-    if dice.chance(0.3):
+    if dilates and dice.chance(0.3):
         per_axis("dilations", lambda: dice.choice((1, 2, 2, 2, 3, 3, 4, 6)), 0.4)
     if dice.chance(0.25):
         plan |= dict.fromkeys(op.bundles["size"], dice.between(1, 16))
     pad_style = dice.roll()
     for a in op.spatial:
-        span = (plan[a.kernel] - 1) * plan.get(a.dilation, 1) + 1
-        if plan["padding"] == "VALID" or dice.chance(0.6):
+        span = (plan[a.kernel] - 1) * plan[a.dilation] + 1
+        if not transposed and (plan["padding"] == "VALID" or dice.chance(0.6)):
             plan[a.size] += span - 1
         if pad_style < 0.35:
             plan[a.before], plan[a.after] = dice.between(0, 2), dice.between(0, 2)

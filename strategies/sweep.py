@@ -23,16 +23,18 @@ def sweep(domain: Domain) -> list[Plan]:
         return []
     plans: list[Plan] = []
     random = Random(0)
-    for padding in domain.choices["padding"]:
+    for padding, *modes in product(*[domain.choices[name] for name in op.choices]):
         options = [_axis_options(domain, op, axis, padding) for axis in range(len(op.spatial))]
         if not all(options):
             options = [own or [{}] for own in options]
         mixed = [random.sample(own, len(own)) for own in options]
         for position in range(max(map(len, options))):
             picks = [own[position % len(own)] for own in mixed]
-            base = domain.simplest | {"padding": padding, "data": "integers", "seed": len(plans)}
+            base = domain.simplest | {"data": "integers", "seed": len(plans)}
             base |= {n: random.randint(1, 2) for n in ("batch", "channels", "filters") if n in base}
             base |= {n: random.randint(0, 1) for n in op.optional}
+            base |= {n: random.randint(0, 4) for n in op.bundles.get("spare", ())}
+            base.update(zip(op.choices, (padding, *modes), strict=True))
             plans += _covering(domain, base, picks)
     return sorted(plans, key=lambda plan: plan["work"])
 
@@ -56,14 +58,13 @@ def _axis_options(domain: Domain, op: Windowed, axis: int, padding: str) -> list
     allowed = {
         name: [value for value in values if domain.allows(name, value)]
         for name, values in entries.items()
-        if name in op.simplest
     }
     for position, values in enumerate(product(*allowed.values())):
         pick = dict(zip(allowed, values, strict=True))
-        span, pads = kernel_span(pick[a.kernel], pick.get(a.dilation, 1)), 0
+        span, pads = kernel_span(pick[a.kernel], pick[a.dilation]), 0
         if padding == "EXPLICIT":
             pick[a.before], pick[a.after] = divmod((position + position // 9) % 9, 3)
             pads = pick[a.before] + pick[a.after]
-        if padding == "SAME" or pick[a.size] + pads >= span:
+        if "SAME" in padding or "spare" in op.bundles or pick[a.size] + pads >= span:
             options.append(pick)
     return options

@@ -58,7 +58,11 @@ def judge(call: Call, actual: Array, arithmetic: Arithmetic = FLOAT32) -> Verdic
         return Verdict("shape", f"shape {actual.shape} where the spec gives {expected.shape}")
     if expected.size and not np.count_nonzero(actual != expected):
         return EXACT  # Most cases end here, before any bound is computed.
-    return compare(actual, expected, allowance_for(call, expected, arithmetic))
+    allowance = allowance_for(call, expected, arithmetic)
+    if allowance.nearest:
+        with np.errstate(all="ignore"):
+            expected = allowance.nearest(actual.astype(np.float64))
+    return compare(actual, expected, allowance)
 
 
 @np.errstate(all="ignore")

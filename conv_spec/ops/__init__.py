@@ -3,10 +3,19 @@
 from difflib import get_close_matches
 
 from conv_spec.errors import UsageError
-from conv_spec.ops import allowances
+from conv_spec.ops import allowances, ties
+from conv_spec.ops.gradients import (
+    AveragePoolGradient,
+    DenseGradient,
+    FilterGradient,
+    InputGradient,
+    MaxPoolGradient,
+)
 from conv_spec.ops.layers import BatchNorm, Dense, Flatten, Layer, Softmax
 from conv_spec.ops.op import Op
-from conv_spec.ops.windowed import Convolution, Depthwise, Pool
+from conv_spec.ops.pools import Pool
+from conv_spec.ops.transposed import Transposed
+from conv_spec.ops.windowed import Convolution, Depthwise
 
 __all__ = ["OPS", "Op", "op_named"]
 
@@ -22,8 +31,29 @@ OPS: dict[str, Op] = {
         Softmax("softmax", "S1", allowances.softmax, ranks=(2,)),
         Flatten("flatten", "F1", allowances.copy, ranks=(4,)),
         BatchNorm("batch_norm", "B1", allowances.normalisation),
+        Convolution("conv1d", "C1", allowances.sum_of_products, rank=1),
+        Convolution("conv3d", "C1", allowances.sum_of_products, rank=3),
+        Pool("max_pool1d", "M1", allowances.selection, rank=1),
+        Pool("max_pool3d", "M1", allowances.selection, rank=3),
+        Pool("avg_pool1d", "M2", allowances.average, rank=1),
+        Pool("avg_pool3d", "M2", allowances.average, rank=3),
+        Transposed("conv2d_transpose", "C6", allowances.sum_of_products, rank=2),
+        InputGradient("conv2d_grad_input", "G1", allowances.sum_of_products, rank=2),
+        FilterGradient("conv2d_grad_filter", "G2", allowances.sum_of_products, rank=2),
+        MaxPoolGradient("max_pool2d_grad", "G3", ties.routing, rank=2),
+        AveragePoolGradient("avg_pool2d_grad", "G4", allowances.average, rank=2),
+        DenseGradient("dense_grad_input", "G5", allowances.sum_of_products, gradient_of="x"),
+        DenseGradient("dense_grad_weights", "G5", allowances.sum_of_products, gradient_of="w"),
     ]
 }
+# Most kernels are these, and most special-case paths are in them.
+for _name, _cases in [
+    ("conv2d", 4000),
+    ("depthwise_conv2d", 2500),
+    ("max_pool2d", 2500),
+    ("avg_pool2d", 2500),
+]:
+    OPS[_name].cases = _cases
 
 
 def op_named(name: str) -> Op:

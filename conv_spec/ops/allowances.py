@@ -36,6 +36,8 @@ class Allowance:
     magnitude: Array
     """What rounding errors are proportional to, such as sum(|x * w|) + |bias|."""
     nan_may_spread: bool = False
+    nearest: Callable[[Array], Array] | None = None
+    """If several answers are right, gives the one to compare an output with."""
 
 
 def sum_of_products(
@@ -44,12 +46,14 @@ def sum_of_products(
     """For convolution and dense: exact on small integers, else a rounding per nonzero term."""
     sizes, peaks, finite = _absolute(call)
     magnitude = compute(sizes)
-    factors, biggest = [sizes.operands["x"], sizes.operands["w"]], [peaks["x"], peaks["w"]]
+    multiplied = [name for name in ("x", "dy", "w") if name in peaks]
+    factors = [sizes.operands[name] for name in multiplied]
+    biggest = [peaks[name] for name in multiplied]
     reach = biggest[0] * biggest[1] * terms
     exact_up_to = 2.0**arithmetic.narrowest.bits
     unspecified = _may_overflow(magnitude, arithmetic)
     if not finite:
-        unspecified |= _weights_meet_padding(call, compute)
+        unspecified |= _weights_meet_padding(call, *multiplied, compute=compute)
 
     if (
         arithmetic.algorithm == "direct"
@@ -68,7 +72,7 @@ def sum_of_products(
     smallest = min(float(size.min(initial=np.inf)) for size in factors)
     if smallest == 0:  # Adding zero is exact, so sparse data gets a tighter bound.
         roundings = compute(call.changed(**{k: v != 0 for k, v in sizes.operands.items()}))
-    bound = _relative_error(roundings, 2, arithmetic) * magnitude
+    bound = relative_error(roundings, 2, arithmetic) * magnitude
     bound[unspecified] = np.inf
     # Each product and partial sum may be flushed to zero, and so may a subnormal operand.
     flushed = arithmetic.narrowest.smallest_normal
@@ -84,14 +88,14 @@ def average(
     """A sum, a reciprocal and a product, in any order. A reciprocal rounds, so never exact."""
     sizes, peaks, finite = _absolute(call)
     magnitude = compute(sizes)
-    bound = _relative_error(terms + 1, 1, arithmetic) * magnitude
+    bound = relative_error(terms + 1, 1, arithmetic) * magnitude
     bound += arithmetic.narrowest.smallest_normal * (2 * terms + 1)
     bound[_may_overflow(magnitude * terms, arithmetic)] = np.inf
     if arithmetic.algorithm != "direct":
-        x = sizes.operands["x"]
+        (x,) = sizes.operands.values()
         totals = x.sum(axis=tuple(range(1, x.ndim - 1)), keepdims=True)
         bound += TABLE_ERROR * arithmetic.summed.roundoff * totals
-    return _inexact(bound, magnitude, peaks["x"], finite, arithmetic)
+    return _inexact(bound, magnitude, max(peaks.values()), finite, arithmetic)
 
 
 def selection(
@@ -124,7 +128,7 @@ def softmax(
     own = _elementwise_error(3, 1, arithmetic) * exponents
     own += _elementwise_error(EXP_ERROR, 0, arithmetic)
     of_sum = (np.expm1(np.minimum(own, 50)) * expected).sum(axis=-1, keepdims=True)
-    relative = np.expm1(np.minimum(own + of_sum + _relative_error(terms + 1, 0, arithmetic), 50))
+    relative = np.expm1(np.minimum(own + of_sum + relative_error(terms + 1, 0, arithmetic), 50))
     bound = relative * expected + 2 * arithmetic.narrowest.smallest_normal
     bound[~np.isfinite(x).all(axis=-1)] = np.inf
     imprecise = COARSEST_ERROR * np.minimum(1 + exponents, 8) * expected
@@ -163,7 +167,7 @@ def _absolute(call: Call) -> tuple[Call, dict[str, float], bool]:
     return Call(call.op, sizes, call.params), peaks, finite
 
 
-def _relative_error(roundings: Array | int, narrowed: int, arithmetic: Arithmetic) -> Array:
+def relative_error(roundings: Array | int, narrowed: int, arithmetic: Arithmetic) -> Array:
     """(1 + u)^n - 1 for n roundings in a row, with the spec's own and any change of format."""
     per_rounding = arithmetic.summed.roundoff + SPEC_ROUNDOFF
     # Only the sum need be wide: the products, the sum and the biased sum may each be stored.
@@ -173,7 +177,7 @@ def _relative_error(roundings: Array | int, narrowed: int, arithmetic: Arithmeti
 
 
 def _elementwise_error(roundings: int, narrowed: int, arithmetic: Arithmetic) -> float:
-    """As `_relative_error`, for steps outside a sum, which a wide accumulator does not help."""
+    """As `relative_error`, for steps outside a sum, which a wide accumulator does not help."""
     per_rounding = max(arithmetic.summed.roundoff, arithmetic.stored.roundoff) + SPEC_ROUNDOFF
     return expm1(roundings * per_rounding + narrowed * arithmetic.operand_error)
 
@@ -183,11 +187,11 @@ def _may_overflow(magnitude: Array, arithmetic: Arithmetic) -> Array:
     return magnitude > arithmetic.narrowest.largest
 
 
-def _weights_meet_padding(call: Call, compute: Compute) -> Array:
+def _weights_meet_padding(call: Call, image: str, weights: str, compute: Compute) -> Array:
     """Where a non-finite weight lies over padding, which a kernel may multiply or skip."""
-    infinities = np.where(np.isfinite(call.operands["w"]), 0, np.inf)
-    ones = np.ones(call.operands["x"].shape)
-    return np.isnan(compute(call.changed(x=ones, w=infinities, bias=None)))
+    infinities = np.where(np.isfinite(call.operands[weights]), 0, np.inf)
+    ones = np.ones(call.operands[image].shape)
+    return np.isnan(compute(call.changed(**{image: ones, weights: infinities}, bias=None)))
 
 
 def _transform_error(reach: float, arithmetic: Arithmetic) -> float:

@@ -41,6 +41,25 @@ class Op(ABC):
     """Names for several entries at once, such as `strides`."""
     defaults: Mapping[str, str] = {}
     """The constraint that holds a parameter at its default. Without one it is required."""
+    extensions: Mapping[str, str] = {}
+    """Parameters that a kernel never meets unless it asks, each with the constraint that does.
+
+    They are not in `param_names`, and a call holds one only when it is not at its default.
+    """
+    opt_in: Mapping[str, tuple[str, ...]] = {}
+    """The entries that stay at their simplest unless a constraint names the key."""
+    opt_in_choices: Mapping[str, tuple[Any, ...]] = {}
+    """Further values of `choices`, drawn only if a constraint asks for them by name."""
+    sizing: str | None = None
+    """The parameter that gives the output's size, which asking for its shape stands in for."""
+    gradient_of: str | None = None
+    """The forward op's operand whose shape the output has."""
+    roles: Mapping[str, str] = {}
+    """The operands that data recipes fill as they would another, such as `dy` as `x`."""
+    sums_over_filters: bool = False
+    """True if an output sums along the last axis of `w`, not along all the others."""
+    cases: int = 600
+    """The random cases of a default check."""
     fields: tuple[str, ...]
     """The entries of a completed plan that a C or pipe kernel is told. Only ever appended to."""
     factors: int = 1
@@ -51,6 +70,11 @@ class Op(ABC):
         self.name = name
         self.rule = rule
         self.acceptance = acceptance
+
+    @property
+    def input(self) -> str:
+        """The first operand: `x`, or `dy` for a gradient that needs no `x`."""
+        return next(iter(self.axes))
 
     @property
     def sums(self) -> bool:
@@ -80,7 +104,7 @@ class Op(ABC):
     def complete(self, plan: Plan) -> None:
         """Adds what follows from the free entries: at least inputs, outputs, terms and work."""
         self.derive(plan)
-        plan["inputs"] = prod(self.shapes(plan)["x"])
+        plan["inputs"] = prod(self.shapes(plan)[self.input])
         plan["outputs"] = prod(self.out_shape(plan))
         plan["work"] = plan["outputs"] * plan["terms"] + plan["inputs"]
 
@@ -90,6 +114,10 @@ class Op(ABC):
 
     def params(self, plan: Plan) -> dict[str, Any]:
         return {name: plan[name] for name in self.param_names}
+
+    def extension_defaults(self) -> dict[str, Any]:
+        """The value of each extension in a call that leaves it out."""
+        return {}
 
     def terms(self, call: Call) -> int:
         """The most values that are combined into one output."""

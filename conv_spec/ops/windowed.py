@@ -1,11 +1,11 @@
-"""The ops that slide a window: convolutions and pools, over any number of spatial axes."""
+"""The ops that slide a window: their geometry, and convolutions, on any number of spatial axes."""
 
 from math import prod
 from typing import Any, NamedTuple
 
 from conv_spec.case import Call, Plan
 from conv_spec.ops.op import Limits, Op, Rule, Shape
-from conv_spec.spec.geometry import Axis, kernel_span, same_padding, slide
+from conv_spec.spec.geometry import Axis, kernel_span, mode_padding, slide
 
 
 class AxisNames(NamedTuple):
@@ -35,6 +35,7 @@ class Windowed(Op):
 
     def __init__(self, name: str, rule: str, acceptance: Rule, rank: int) -> None:
         super().__init__(name, rule, acceptance)
+        self.opt_in_choices = {"padding": ("SAME_LOWER",)}
         self.spatial = SPATIAL_AXES[-rank:]
         self.letters = "DHW"[-rank:]
         self.out_axes = f"N{self.letters}C"
@@ -51,14 +52,16 @@ class Windowed(Op):
         self.choices = {"padding": ("VALID", "SAME", "EXPLICIT")}
         self.simplest = dict.fromkeys(("batch", *sizes, "channels", *kernels, *strides), 1)
         self.simplest |= {"padding": "VALID"} | dict.fromkeys(pads, 0)
+        self.simplest |= dict.fromkeys(dilations, 1)
         self.fields = ("batch", *sizes, "channels", *outputs, *kernels, *strides, *pads, "padding")
+        self.fields += dilations
 
     def repair(self, plan: Plan, limits: Limits) -> bool:
-        if plan["padding"] == "SAME":
+        if plan["padding"] in ("SAME", "SAME_LOWER"):
             return True
         for a in self.spatial:
             pads = plan[a.before] + plan[a.after] if plan["padding"] == "EXPLICIT" else 0
-            dilation = plan.get(a.dilation, 1)
+            dilation = plan[a.dilation]
             least = kernel_span(plan[a.kernel], dilation) - pads
             if plan[a.size] < least and not limits.raise_to(plan, a.size, least):
                 fitting_taps = (plan[a.size] + pads - 1) // dilation + 1
@@ -69,9 +72,9 @@ class Windowed(Op):
     def derive(self, plan: Plan) -> None:
         padding, taps = plan["padding"], 1
         for size, kernel, stride, dilation, before, after, outputs in self.spatial:
-            steps = plan[size], plan[kernel], plan[stride], plan.get(dilation, 1)
+            steps = plan[size], plan[kernel], plan[stride], plan[dilation]
             if padding != "EXPLICIT":
-                plan[before], plan[after] = same_padding(*steps) if padding == "SAME" else (0, 0)
+                plan[before], plan[after] = mode_padding(padding, *steps)
             plan[outputs] = Axis(*steps, plan[before], plan[after]).outputs
             taps *= plan[kernel]
         plan["terms"] = taps
@@ -88,70 +91,45 @@ class Windowed(Op):
     def kernel(self, call: Call) -> Shape:
         return call.operands["w"].shape[:-2]
 
+    def sizes(self, call: Call) -> Shape:
+        """The size of the image that the window slides over."""
+        return call.operands["x"].shape[1:-1]
+
     def slide(self, call: Call) -> list[Axis]:
-        """The geometry of each spatial axis of a call."""
-        sizes, params = call.operands["x"].shape[1:-1], call.params
-        dilations = params.get("dilations", 1)
-        return slide(sizes, self.kernel(call), params["strides"], params["padding"], dilations)
+        """The geometry of each spatial axis of a call. `after` includes ceil mode's overhang."""
+        return self.declared_axes(call)
+
+    def declared_axes(self, call: Call) -> list[Axis]:
+        """As `slide`, with the pads that the call gives or its mode implies."""
+        params = call.params
+        steps = params["strides"], params["padding"], params.get("dilations", 1)
+        return slide(self.sizes(call), self.kernel(call), *steps)
 
     def terms(self, call: Call) -> int:
         return prod(self.kernel(call))
 
     def measure(self, call: Call) -> Plan:
-        shape, padding = call.operands["x"].shape, call.params["padding"]
+        shape, padding = call.operands[self.input].shape, call.params["padding"]
         plan: Plan = {"batch": shape[0], "channels": shape[-1]}
         plan["padding"] = padding.upper() if isinstance(padding, str) else "EXPLICIT"
-        for names, axis in zip(self.spatial, self.slide(call), strict=True):
-            plan |= {k: v for k, v in zip(names, axis, strict=False) if k in self.simplest}
+        for names, axis in zip(self.spatial, self.declared_axes(call), strict=True):
+            plan.update(zip(names, axis, strict=False))
         return plan
 
     def image_shape(self, plan: Plan, sizes: str, channels: str) -> Shape:
         return (plan["batch"], *self.bundle(plan, sizes), plan[channels])
 
 
-class Pool(Windowed):
-    param_names = ("window", "strides", "padding")
-
-    def __init__(self, name: str, rule: str, acceptance: Rule, rank: int) -> None:
-        super().__init__(name, rule, acceptance, rank)
-        self.axes = {"x": self.out_axes}
-        self.bundles = {k: v for k, v in self.bundles.items() if k != "dilations"}
-        self.defaults = {"strides": "strides=kernel", "padding": "padding=VALID"}
-
-    def repair(self, plan: Plan, limits: Limits) -> bool:
-        def pads_fit() -> bool:
-            return plan["padding"] != "EXPLICIT" or all(
-                plan[pad] < plan[a.kernel] or limits.lower_to(plan, pad, plan[a.kernel] - 1)
-                for a in self.spatial
-                for pad in (a.before, a.after)
-            )
-
-        # Fitting the window into a pinned size can shrink it below its pads again.
-        return pads_fit() and super().repair(plan, limits) and pads_fit()
-
-    def params(self, plan: Plan) -> dict[str, Any]:
-        return {"window": self.bundle(plan, "kernel"), **super().params(plan)}
-
-    def kernel(self, call: Call) -> Shape:
-        return tuple(call.params["window"])
-
-    def shapes(self, plan: Plan) -> dict[str, Shape]:
-        return {"x": self.image_shape(plan, "size", "channels")}
-
-    def out_shape(self, plan: Plan) -> Shape:
-        return self.image_shape(plan, "out_size", "channels")
-
-
 class Filtered(Windowed):
     """A window of weights, which can be dilated, and a bias."""
 
-    optional = ("bias",)
+    optional: tuple[str, ...] = ("bias",)
     factors = 2
 
     def __init__(self, name: str, rule: str, acceptance: Rule, rank: int) -> None:
         super().__init__(name, rule, acceptance, rank)
-        self.simplest |= dict.fromkeys(self.bundles["dilations"], 1) | {"bias": 0}
-        self.fields += (*self.bundles["dilations"], "filters")
+        self.simplest |= dict.fromkeys(self.optional, 0)
+        self.fields += ("filters",)
         self.defaults = {
             "strides": "strides=1",
             "padding": "padding=VALID",
@@ -167,7 +145,7 @@ class Filtered(Windowed):
 
 
 class Convolution(Filtered):
-    param_names = ("strides", "padding", "dilations", "groups")
+    param_names: tuple[str, ...] = ("strides", "padding", "dilations", "groups")
 
     def __init__(self, name: str, rule: str, acceptance: Rule, rank: int) -> None:
         super().__init__(name, rule, acceptance, rank)
@@ -176,8 +154,11 @@ class Convolution(Filtered):
         self.fields += ("groups",)
 
     def repair(self, plan: Plan, limits: Limits) -> bool:
+        return super().repair(plan, limits) and self.repair_groups(plan, limits)
+
+    def repair_groups(self, plan: Plan, limits: Limits) -> bool:
         groups = plan["groups"]
-        return super().repair(plan, limits) and all(
+        return all(
             plan[name] % groups == 0 or limits.raise_to(plan, name, plan[name], multiple=groups)
             for name in ("channels", "filters")
         )

@@ -9,7 +9,7 @@ from conv_spec.ops.op import Shape
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.layouts import shape_in_layout, to_layout, with_neutral_operands
 
-PADDING_CODES = {"VALID": 0, "SAME": 1, "EXPLICIT": 2}
+PADDING_CODES = {"VALID": 0, "SAME": 1, "EXPLICIT": 2, "SAME_LOWER": 3}
 RESOLVED_PADS_NOTE = "SAME arithmetic of its own is untested if it reads the resolved pads"
 
 

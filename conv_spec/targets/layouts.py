@@ -31,6 +31,8 @@ def axis_order(op: Op, name: str, declared: Declaration) -> tuple[str, str]:
         return own, own
     if set(wanted) - set(alphabet) or len(set(wanted)) < len(wanted):
         raise UsageError(f"{field} {wanted!r} must be an order of letters from {alphabet}")
+    if "D" in own and "D" not in wanted:  # NCHW means NCDHW for a 3-D op.
+        wanted = wanted.replace("H", "DH")
     if own == "N*":  # Row-major whatever the layout, so only the batch axis can go.
         return own, own if "N" in wanted else "*"
     if own.endswith("CM") and "O" in wanted:
@@ -89,7 +91,7 @@ def present(call: Call, declared: Declaration) -> dict[str, Array]:
 
 def with_neutral_operands(call: Call, out_channels: int) -> Call:
     """The same call for a kernel that needs every optional operand."""
-    op, dtype = OPS[call.op], call.operands["x"].dtype
+    op, dtype = OPS[call.op], call.operands[OPS[call.op].input].dtype
     absent = [name for name in op.optional if name not in call.operands]
     neutral = {name: np.full(out_channels, name == "scale", dtype) for name in absent}
     return call.changed(**neutral) if absent else call

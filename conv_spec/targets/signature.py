@@ -20,6 +20,12 @@ SPELLINGS = {
     "x": "input inputs inp image images img data value features logits a z x_in input_data a_prev",
     "w": "weight weights filter filters kernel kernels k f",
     "bias": "b biases",
+    "dy": "dout d_out dz da grad grads grad_output grad_out output_grad out_grad out_backprop delta",
+    "input_size": "in_size input_hw",
+    "kernel_size": "ksize filter_size k",
+    "output_size": "out_size output_hw",
+    "ceil_mode": "ceil",
+    "count_include_pad": "include_pad count_padding",
     "window": "ksize k kernel kernel_size pool_size pool window_size window_shape size f",
     "strides": "stride s",
     "padding": "pad_mode padding_mode mode",
@@ -34,12 +40,19 @@ SPELLINGS = {
     "out": "output",
     "out_shape": "output_shape",
 }
+# What a gradient's kernel may call the shape of its result.
+GRADIENT_SHAPES = {
+    "x": "input_shape x_shape in_shape input_sizes",
+    "w": "filter_shape w_shape weight_shape weights_shape kernel_shape filter_sizes",
+}
 # A parameter with one of these names and an int default or annotation gets one int for all axes.
 SCALAR_FORMS = {
     "strides": "equal-strides",
     "dilations": "equal-dilations",
     "window": "square-kernels",
     "pads": "equal-pads",
+    "kernel_size": "square-kernels",
+    "output_padding": "output_padding_h=output_padding_w, spare_h=spare_w",
 }
 
 
@@ -55,8 +68,16 @@ class Binding:
         only = ", ".join(SCALAR_FORMS[name] for name in self._scalars)
         if only:
             notes.append(f"{self.name} takes one int for all axes: {only}")
-        self._needs_plan = bool(self._parameters.keys() & {"pads", "out", "out_shape"})
-        self.support = Support(declared | Declaration(only), frozenset(self._parameters), (*notes,))
+        takes = set(self._parameters)
+        sizing = takes - op.axes.keys() & {"out", "out_shape", "output_padding", op.gradient_of}
+        self._needs_plan = bool(sizing) or "pads" in takes or op.sizing in takes
+        if sizing == {"output_padding"} and not takes & {"pads", op.sizing}:
+            only += ", padding!=SAME"  # Frameworks disagree on what it adds to SAME.
+        if sizing and op.sizing:
+            takes.add(op.sizing)
+        self.support = Support(
+            declared | Declaration(only.lstrip(", ")), frozenset(takes), (*notes,)
+        )
 
     def __call__(self, call: Call, declared: Declaration) -> Array:
         offered = self._offer(call, declared)
@@ -81,7 +102,7 @@ class Binding:
 
     def _offer(self, call: Call, declared: Declaration) -> dict[str, Any]:
         op, asked = self.op, self._parameters
-        offered = dict(call.params)
+        offered = op.extension_defaults() | call.params
         required = [n for n in op.optional if n in asked and asked[n].default is asked[n].empty]
         if self._needs_plan or any(name not in call.operands for name in required):
             plan = op.plan_of(call)
@@ -91,8 +112,14 @@ class Binding:
             pads = [plan[name] for name in op.bundles.get("pads", ())]
             offered["pads"] = tuple(zip(pads[::2], pads[1::2], strict=True))
             offered["out_shape"] = shape_in_layout(out_shape, op, declared)
+            dtype = call.operands[op.input].dtype
+            offered = op.params(plan) | offered
+            if extras := op.bundles.get("output_padding"):
+                offered["output_padding"] = tuple(plan[name] for name in extras)
+            if op.gradient_of in asked:  # Asked for its shape alone, unless it is an operand.
+                offered[op.gradient_of] = np.zeros(offered["out_shape"], dtype)
             if "out" in asked:
-                offered["out"] = np.empty(offered["out_shape"], call.operands["x"].dtype)
+                offered["out"] = np.empty(offered["out_shape"], dtype)
                 offered["out"].view(np.uint8).fill(poison_byte(call.memory))
         if not isinstance(offered.get("padding", ""), str):
             offered["padding"] = "EXPLICIT"
@@ -106,8 +133,11 @@ class Binding:
 
     def _match_parameters(self) -> list[str]:
         op, notes = self.op, []
-        offered = [*op.axes, *op.param_names, *["pads"] * ("pads" in op.bundles)]
+        offered = [*op.axes, *op.param_names, *op.extensions]
+        offered += [name for name in ("pads", "output_padding") if name in op.bundles]
         offered += ["out", "out_shape"]
+        if op.gradient_of and op.gradient_of not in offered:
+            offered.append(op.gradient_of)
         try:
             parameters = inspect.signature(self.function).parameters.values()
         except (TypeError, ValueError):
@@ -118,6 +148,8 @@ class Binding:
             word = parameter.name.lower()
             if word == "padding" and type(parameter.default) is int:
                 word = "pad"
+            elif word in GRADIENT_SHAPES.get(op.gradient_of or "", "").split():
+                word = "out_shape"
             free = [name for name in offered if name not in self._parameters]
             meanings = [word] if word in free else [n for n in free if word in _spellings(n)]
             if meanings and not (word == "mode" and not _is_padding_mode(parameter.default)):

@@ -22,7 +22,7 @@ typedef CONV_SPEC_REAL conv_spec_real;
 
 /* What an entry point returns. UNSUPPORTED skips the case; any other value is a failure. */
 enum { CONV_SPEC_OK = 0, CONV_SPEC_UNSUPPORTED = 77 };
-enum { CONV_SPEC_VALID = 0, CONV_SPEC_SAME = 1, CONV_SPEC_EXPLICIT = 2 };
+enum { CONV_SPEC_VALID = 0, CONV_SPEC_SAME = 1, CONV_SPEC_EXPLICIT = 2, CONV_SPEC_SAME_LOWER = 3 };
 
 /* Optional, at file scope:
  *   CONV_SPEC_DECLARE(conv2d, "layout=NCHW; filter_layout=OIHW; only=groups=1, strides=1..2")
@@ -53,7 +53,8 @@ int conv_spec_depthwise_conv2d(const conv_spec_depthwise_conv2d_params *p,
 /* max_pool2d: x NHWC -> out NHWC */
 typedef struct {
     int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
-        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding;
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        ceil_mode;
 } conv_spec_max_pool2d_params;
 int conv_spec_max_pool2d(const conv_spec_max_pool2d_params *p, const conv_spec_real *x,
     conv_spec_real *out);
@@ -61,7 +62,8 @@ int conv_spec_max_pool2d(const conv_spec_max_pool2d_params *p, const conv_spec_r
 /* avg_pool2d: x NHWC -> out NHWC */
 typedef struct {
     int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
-        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding;
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        ceil_mode, count_include_pad;
 } conv_spec_avg_pool2d_params;
 int conv_spec_avg_pool2d(const conv_spec_avg_pool2d_params *p, const conv_spec_real *x,
     conv_spec_real *out);
@@ -102,6 +104,119 @@ typedef struct {
 int conv_spec_batch_norm(const conv_spec_batch_norm_params *p, const conv_spec_real *x,
     const conv_spec_real *mean, const conv_spec_real *variance, const conv_spec_real *scale,
     const conv_spec_real *offset, conv_spec_real *out);
+
+/* conv1d: x NWC, w WIO, bias O -> out NWC */
+typedef struct {
+    int has_bias, batch, width, channels, out_width, kernel_w, stride_w, pad_left, pad_right,
+        padding, dilation_w, filters, groups;
+} conv_spec_conv1d_params;
+int conv_spec_conv1d(const conv_spec_conv1d_params *p, const conv_spec_real *x,
+    const conv_spec_real *w, const conv_spec_real *bias, conv_spec_real *out);
+
+/* conv3d: x NDHWC, w DHWIO, bias O -> out NDHWC */
+typedef struct {
+    int has_bias, batch, depth, height, width, channels, out_depth, out_height, out_width,
+        kernel_d, kernel_h, kernel_w, stride_d, stride_h, stride_w, pad_front, pad_back,
+        pad_top, pad_bottom, pad_left, pad_right, padding, dilation_d, dilation_h, dilation_w,
+        filters, groups;
+} conv_spec_conv3d_params;
+int conv_spec_conv3d(const conv_spec_conv3d_params *p, const conv_spec_real *x,
+    const conv_spec_real *w, const conv_spec_real *bias, conv_spec_real *out);
+
+/* max_pool1d: x NWC -> out NWC */
+typedef struct {
+    int batch, width, channels, out_width, kernel_w, stride_w, pad_left, pad_right, padding,
+        dilation_w, ceil_mode;
+} conv_spec_max_pool1d_params;
+int conv_spec_max_pool1d(const conv_spec_max_pool1d_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* max_pool3d: x NDHWC -> out NDHWC */
+typedef struct {
+    int batch, depth, height, width, channels, out_depth, out_height, out_width, kernel_d,
+        kernel_h, kernel_w, stride_d, stride_h, stride_w, pad_front, pad_back, pad_top,
+        pad_bottom, pad_left, pad_right, padding, dilation_d, dilation_h, dilation_w, ceil_mode;
+} conv_spec_max_pool3d_params;
+int conv_spec_max_pool3d(const conv_spec_max_pool3d_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* avg_pool1d: x NWC -> out NWC */
+typedef struct {
+    int batch, width, channels, out_width, kernel_w, stride_w, pad_left, pad_right, padding,
+        dilation_w, ceil_mode, count_include_pad;
+} conv_spec_avg_pool1d_params;
+int conv_spec_avg_pool1d(const conv_spec_avg_pool1d_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* avg_pool3d: x NDHWC -> out NDHWC */
+typedef struct {
+    int batch, depth, height, width, channels, out_depth, out_height, out_width, kernel_d,
+        kernel_h, kernel_w, stride_d, stride_h, stride_w, pad_front, pad_back, pad_top,
+        pad_bottom, pad_left, pad_right, padding, dilation_d, dilation_h, dilation_w, ceil_mode,
+        count_include_pad;
+} conv_spec_avg_pool3d_params;
+int conv_spec_avg_pool3d(const conv_spec_avg_pool3d_params *p, const conv_spec_real *x,
+    conv_spec_real *out);
+
+/* conv2d_transpose: x NHWC, w HWIO, bias O -> out NHWC */
+typedef struct {
+    int has_bias, batch, height, width, channels, out_height, out_width, kernel_h, kernel_w,
+        stride_h, stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h,
+        dilation_w, filters, groups, output_padding_h, output_padding_w;
+} conv_spec_conv2d_transpose_params;
+int conv_spec_conv2d_transpose(const conv_spec_conv2d_transpose_params *p,
+    const conv_spec_real *x, const conv_spec_real *w, const conv_spec_real *bias,
+    conv_spec_real *out);
+
+/* conv2d_grad_input: dy NHWC, w HWIO -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        filters, groups;
+} conv_spec_conv2d_grad_input_params;
+int conv_spec_conv2d_grad_input(const conv_spec_conv2d_grad_input_params *p,
+    const conv_spec_real *dy, const conv_spec_real *w, conv_spec_real *out);
+
+/* conv2d_grad_filter: x NHWC, dy NHWC -> out HWIO */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        filters, groups;
+} conv_spec_conv2d_grad_filter_params;
+int conv_spec_conv2d_grad_filter(const conv_spec_conv2d_grad_filter_params *p,
+    const conv_spec_real *x, const conv_spec_real *dy, conv_spec_real *out);
+
+/* max_pool2d_grad: x NHWC, dy NHWC -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        ceil_mode;
+} conv_spec_max_pool2d_grad_params;
+int conv_spec_max_pool2d_grad(const conv_spec_max_pool2d_grad_params *p,
+    const conv_spec_real *x, const conv_spec_real *dy, conv_spec_real *out);
+
+/* avg_pool2d_grad: dy NHWC -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        ceil_mode, count_include_pad;
+} conv_spec_avg_pool2d_grad_params;
+int conv_spec_avg_pool2d_grad(const conv_spec_avg_pool2d_grad_params *p,
+    const conv_spec_real *dy, conv_spec_real *out);
+
+/* dense_grad_input: dy N..., w IO -> out N... */
+typedef struct {
+    int batch, channels, filters;
+} conv_spec_dense_grad_input_params;
+int conv_spec_dense_grad_input(const conv_spec_dense_grad_input_params *p,
+    const conv_spec_real *dy, const conv_spec_real *w, conv_spec_real *out);
+
+/* dense_grad_weights: x N..., dy N... -> out IO */
+typedef struct {
+    int batch, channels, filters;
+} conv_spec_dense_grad_weights_params;
+int conv_spec_dense_grad_weights(const conv_spec_dense_grad_weights_params *p,
+    const conv_spec_real *x, const conv_spec_real *dy, conv_spec_real *out);
 
 #ifdef __cplusplus
 }
