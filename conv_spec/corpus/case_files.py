@@ -7,8 +7,14 @@ from typing import Any, Literal
 
 import msgspec
 
-from conv_spec.arithmetic import Arithmetic
-from conv_spec.corpus.stored import StoredCall, StoredCase, checksum_of, id_of, restore
+from conv_spec.corpus.stored import (
+    StoredCall,
+    StoredCase,
+    arithmetic_of,
+    checksum_of,
+    id_of,
+    restore,
+)
 from conv_spec.corpus.tensors import Record, expand
 from conv_spec.errors import UsageError
 from conv_spec.files import read_file, write_atomically
@@ -115,7 +121,7 @@ def _check(stored: StoredCase) -> None:
     for answered in stored.calls:
         _check_names(answered)
     try:
-        Arithmetic(**stored.arithmetic)
+        arithmetic_of(stored)
         case = restore(stored)
         if id_of(case) != stored.id:
             raise ValueError("it was edited, and no longer matches its id")

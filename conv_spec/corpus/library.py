@@ -6,7 +6,8 @@ import msgspec
 
 from conv_spec.case import Case
 from conv_spec.corpus.case_files import CaseFile
-from conv_spec.corpus.stored import StoredCase, restore
+from conv_spec.corpus.selection import in_dtype
+from conv_spec.corpus.stored import StoredCase
 from conv_spec.errors import UsageError
 
 DATA = Path(__file__).parent / "data"
@@ -33,5 +34,4 @@ def shipped(op_name: str, *, tier: str = "standard") -> list[StoredCase]:
 
 def shipped_cases(op_name: str, *, tier: str = "standard", dtype: str = "float32") -> list[Case]:
     """The op's cases for kernels of one declared dtype, ready to run."""
-    cases = shipped(op_name, tier=tier)
-    return [restore(case) for case in cases if case.arithmetic.get("dtype", "float32") == dtype]
+    return [case for stored in shipped(op_name, tier=tier) if (case := in_dtype(stored, dtype))]

@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import zlib
 from collections.abc import Iterable, Sequence
-from math import gcd
+from dataclasses import asdict
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -14,23 +13,12 @@ from msgspec.structs import replace
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call, Case
-from conv_spec.corpus.tensors import Count, Record, Tensor, compact, expand, listed
-from conv_spec.judge import allowance_for, expected_for
+from conv_spec.corpus.answers import Sample, Sampling, answer_for
+from conv_spec.corpus.tensors import Record, Tensor, compact, expand, listed
 from conv_spec.judge.verdict import FLOAT32
 from conv_spec.ops import OPS
-from conv_spec.spec.arguments import Array
 
 Tier: TypeAlias = Literal["smoke", "standard", "large"]
-ALLOWED_DIGITS = 3
-
-
-class Sample(Record, frozen=True):
-    """Says that `expected` and `allowed` hold only outputs 0, step, 2 * step ... of `shape`.
-    If all outputs are exact, `crc32` covers them as little-endian doubles, with -0 as 0."""
-
-    shape: tuple[Count, ...]
-    step: Annotated[int, Meta(ge=1)]
-    crc32: Count | None = None
 
 
 class StoredCall(Record, frozen=True):
@@ -78,20 +66,19 @@ def store(
     tags: Iterable[str] = (),
     arithmetic: Arithmetic = FLOAT32,
     inputs: Sequence[dict[str, Tensor]] = (),
-    most_outputs: int | None = None,
+    sampling: Sampling | None = None,
 ) -> StoredCase:
     """The case with the spec's answers.
 
-    `inputs` gives shorter forms of each call's operands, and `most_outputs` samples long answers.
+    `inputs` gives shorter forms of each call's operands, and `sampling` shortens long answers.
     """
     given = inputs or [{k: listed(v) for k, v in call.operands.items()} for call in case.calls]
     calls = [
-        _answered(call, tensors, arithmetic, most_outputs)
+        _answered(call, tensors, arithmetic, sampling)
         for call, tensors in zip(case.calls, given, strict=True)
     ]
-    plain = msgspec.to_builtins(FLOAT32)
-    declared = {k: v for k, v in msgspec.to_builtins(arithmetic).items() if v != plain[k]}
-    return amended(StoredCase(id_of(case), "", calls, arithmetic=declared), tags=tags)
+    stored = StoredCase(id_of(case), "", calls, arithmetic=declared_part(arithmetic))
+    return amended(stored, tags=tags)
 
 
 def restore(stored: StoredCase) -> Case:
@@ -128,49 +115,29 @@ def checksum_of(stored: StoredCase) -> str:
     return hashlib.sha256(_canonical(fields)).hexdigest()[:16]
 
 
-def crc_of(output: Array) -> int:
-    return zlib.crc32((output.astype(np.float64) + 0.0).astype("<f8").tobytes())
+def declared_part(arithmetic: Arithmetic) -> dict[str, str]:
+    return {k: v for k, v in asdict(arithmetic).items() if v != getattr(FLOAT32, k)}
 
 
-def rounded_up(bound: Array) -> Array:
-    """To a few digits, which keeps files short and widens a bound by 1% at most."""
-    rounded = np.array(bound, np.float64)
-    inside = (rounded > 0) & np.isfinite(rounded)
-    sizes, positions = np.unique(rounded[inside], return_inverse=True)
-    exponents = np.floor(np.log10(sizes)).astype(int) - (ALLOWED_DIGITS - 1)
-    halves = exponents // 2  # Two steps, since 10^-exponent alone can overflow.
-    digits = np.ceil(sizes * 10.0**-halves * 10.0 ** (halves - exponents) * (1 + 1e-12))
-    spelled = [float(f"{d:.0f}e{e}") for d, e in zip(digits, exponents, strict=True)]
-    rounded[inside] = np.array(spelled)[positions]
-    return rounded
+def arithmetic_of(stored: StoredCase) -> Arithmetic:
+    return Arithmetic(**stored.arithmetic)
 
 
 def _answered(
-    call: Call, inputs: dict[str, Tensor], arithmetic: Arithmetic, most_outputs: int | None
+    call: Call, inputs: dict[str, Tensor], arithmetic: Arithmetic, sampling: Sampling | None
 ) -> StoredCall:
-    op, expected = OPS[call.op], expected_for(call)
-    allowance = allowance_for(call, expected, arithmetic)
-    bound, sample = np.broadcast_to(allowance.bound, expected.shape), None
-    bound = np.where(np.isnan(bound), np.inf, bound)
-    if most_outputs is not None and expected.size > most_outputs:
-        step = -(-expected.size // most_outputs)
-        while gcd(step, expected.size) > 1:  # So that the sample moves along every axis.
-            step += 1
-        whole = np.isfinite(expected).all() and (expected == np.rint(expected)).all()
-        exact = whole and bound.max() <= 2 * arithmetic.narrowest.smallest_normal
-        sample = Sample(expected.shape, step, crc_of(expected) if exact else None)
-        expected, bound = expected.ravel()[::step], bound.ravel()[::step]
+    op, answer = OPS[call.op], answer_for(call, arithmetic, sampling)
     plan = op.plan_of(call)
     pads = [int(plan[name]) for name in op.bundles.get("pads", ())]
     return StoredCall(
         call.op,
         _tuples(call.params),
         inputs,
-        listed(expected),
-        compact(rounded_up(bound)),
+        listed(answer.expected),
+        compact(answer.allowed),
         tuple(zip(pads[::2], pads[1::2], strict=True)),
-        sample,
-        bool(allowance.nan_may_spread),
+        answer.sample,
+        answer.nan_may_spread,
         call.memory,
     )
 

@@ -1,0 +1,128 @@
+"""Writes cases for programs that know nothing of conv-spec: JSON, npz, ONNX folders or C."""
+
+import io
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from conv_spec.case import Call, Case
+from conv_spec.corpus.answers import answer_for
+from conv_spec.corpus.case_files import SCHEMA_NAME, schema, write_cases
+from conv_spec.corpus.export_c import write_c
+from conv_spec.corpus.export_onnx import write_onnx
+from conv_spec.corpus.selection import Chosen, choose
+from conv_spec.corpus.stored import StoredCall, StoredCase, amended, declared_part
+from conv_spec.corpus.tensors import listed
+from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
+from conv_spec.files import write_atomically
+from conv_spec.ops import OPS
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.layouts import OUTPUT, axis_order, to_layout
+
+Writer = Callable[[Path, Iterable[Chosen], Declaration], Iterable[Chosen]]
+"""Takes cases sorted by op, and yields each one that it writes."""
+
+
+class Exported(NamedTuple):
+    written: Counter[str]
+    left_out: Counter[str]
+    """The cases that suit the kernel and that the format cannot express, by op."""
+
+
+def export(
+    cases: Iterable[StoredCase], folder: Path, format: str, declared: Declaration
+) -> Exported:
+    """Writes the cases that suit `declared`, in its layouts and with bounds for its arithmetic."""
+    if (writer := WRITERS.get(format.lower())) is None:
+        raise UsageError(f"there is no format {format!r}. The formats are: {', '.join(WRITERS)}")
+    by_op = sorted(cases, key=lambda case: list(OPS).index(case.op))
+    # Chosen twice, so that bad options stop the export before its first file, in little memory.
+    offered = Counter(chosen.stored.op for chosen in choose(by_op, declared))
+    if not offered:
+        raise UsageError("no case meets the filters. `conv-spec corpus list` shows what there is")
+    done = writer(folder, choose(by_op, declared), declared)
+    written = Counter(chosen.stored.op for chosen in done)
+    if not written:
+        raise UsageError(f"the {format} format has no form for {', '.join(offered)}")
+    return Exported(written, offered - written)
+
+
+def _write_json(folder: Path, cases: Iterable[Chosen], declared: Declaration) -> Iterator[Chosen]:
+    write_atomically(folder / SCHEMA_NAME, json.dumps(schema(), indent=1) + "\n")
+    for op, own in groupby(cases, lambda chosen: chosen.stored.op):
+        spelled, layouts = [], set()
+        for chosen in own:
+            calls = [
+                _spelled_out(stored, call, chosen, declared)
+                for stored, call in zip(chosen.stored.calls, chosen.calls, strict=True)
+            ]
+            arithmetic = declared_part(chosen.arithmetic)
+            spelled.append(amended(chosen.stored, calls=calls, arithmetic=arithmetic))
+            layouts |= _changed_layouts(Case(chosen.calls), declared)
+            yield chosen
+        write_cases(folder / f"{op}.json", spelled, layout=" ".join(sorted(layouts)))
+
+
+def _spelled_out(
+    stored: StoredCall, call: Call, chosen: Chosen, declared: Declaration
+) -> StoredCall:
+    arrays, nan_may_spread = _laid_out(call, chosen, declared)
+    tensors = {name: listed(values, _axes(call, name, declared)) for name, values in arrays.items()}
+    expected, allowed = tensors.pop("expected"), tensors.pop("allowed")
+    answers = {"expected": expected, "allowed": allowed, "nan_may_spread": nan_may_spread}
+    return replace(stored, inputs=tensors, sample=None, **answers)
+
+
+def _write_npz(folder: Path, cases: Iterable[Chosen], declared: Declaration) -> Iterator[Chosen]:
+    for chosen in cases:
+        case = chosen.stored
+        for stored, (name, call) in zip(case.calls, chosen.named_calls.items(), strict=True):
+            arrays, nan_may_spread = _laid_out(call, chosen, declared)
+            about = {"id": case.id, "op": call.op, "params": call.params, "pads": stored.pads}
+            about |= {"axes": {key: _axes(call, key, declared) for key in arrays}}
+            about |= {"nan_may_spread": nan_may_spread, "tags": case.tags, "note": case.note}
+            # NumPy cannot name bfloat16 in a file, and float32 holds it exactly.
+            arrays |= {k: v.astype(np.float32) for k, v in arrays.items() if v.dtype.kind == "V"}
+            arrays["call"] = np.array(msgspec.json.encode(about).decode())
+            content = io.BytesIO()
+            in_row_order = {key: values.copy() for key, values in arrays.items()}
+            np.savez(content, allow_pickle=False, **in_row_order)
+            write_atomically(folder / f"{name}.npz", content.getvalue())
+        yield chosen
+
+
+def _laid_out(call: Call, chosen: Chosen, declared: Declaration) -> tuple[dict[str, Array], bool]:
+    op, answer = OPS[call.op], answer_for(call, chosen.arithmetic)
+    arrays = {name: to_layout(v, op, name, declared) for name, v in call.operands.items()}
+    arrays["expected"] = to_layout(answer.expected, op, OUTPUT, declared)
+    arrays["allowed"] = to_layout(answer.allowed, op, OUTPUT, declared)
+    return arrays, answer.nan_may_spread
+
+
+def _axes(call: Call, name: str, declared: Declaration) -> str:
+    return axis_order(OPS[call.op], name if name in call.operands else OUTPUT, declared)[1]
+
+
+def _changed_layouts(case: Case, declared: Declaration) -> set[str]:
+    return {
+        axes
+        for call in case.calls
+        for name in (*call.operands, OUTPUT)
+        if (axes := _axes(call, name, declared)) != _axes(call, name, Declaration())
+    }
+
+
+WRITERS: dict[str, Writer] = {
+    "json": _write_json,
+    "npz": _write_npz,
+    "c": write_c,
+    "onnx": write_onnx,
+}
