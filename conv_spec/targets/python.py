@@ -84,7 +84,7 @@ def _import(place: str) -> ModuleType:
     if not place.endswith(".py"):
         return importlib.import_module(place)
     path = Path(place).resolve()
-    packages = []
+    packages: list[str] = []
     for folder in path.parents:  # A file in a package may use relative imports.
         if not (folder / "__init__.py").exists():
             break

@@ -42,7 +42,7 @@ class Fault(Exception):
 
 
 class Target(ABC):
-    """Lives in the worker process. A subclass is constructed from a `Source` and a scratch folder."""
+    """Lives in the worker process. A subclass is built from a `Source` and a scratch folder."""
 
     description: Description
     forks_safely: bool = False

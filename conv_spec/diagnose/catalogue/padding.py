@@ -1,0 +1,253 @@
+"""Mistakes in padding and output size."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from conv_spec.case import Call
+from conv_spec.diagnose.catalogue.grids import (
+    breaking,
+    grid_of,
+    regridded,
+    repadded,
+    resized,
+    span,
+)
+from conv_spec.diagnose.catalogue.mistake import (
+    AVG_POOLS,
+    CONVS,
+    POOLS,
+    WINDOWED,
+    Compute,
+    Depth,
+    Emulation,
+    Mistake,
+    with_params,
+)
+from conv_spec.spec.arguments import Array
+from conv_spec.spec.geometry import Axis, same_padding
+
+SAME = ("SAME",)
+
+
+def _same(pads: Callable[[Axis], tuple[int, int]], size: str = "kept") -> Emulation:
+    return regridded(repadded(pads), size, SAME)
+
+
+def _split(total: int) -> tuple[int, int]:
+    return total // 2, total - total // 2
+
+
+def _total(axis: Axis) -> int:
+    return axis.before + axis.after
+
+
+def _unclamped(axis: Axis) -> int:
+    return (axis.outputs - 1) * axis.stride + span(axis) - axis.size
+
+
+def _room(axis: Axis) -> int:
+    """How far the window can slide."""
+    return _total(axis) + axis.size - span(axis)
+
+
+def _filled(mode: Any) -> Emulation:
+    def emulation(call: Call, inner: Compute) -> Array:
+        pads = [(0, 0), *[(axis.before, axis.after) for axis in grid_of(call)], (0, 0)]
+        return inner(call.changed(x=np.pad(call.operands["x"], pads, mode), padding="VALID"))
+
+    return emulation
+
+
+def _mistake(name: str, rule: str, what: str, mend: str, forms: dict[str, Emulation]) -> Mistake:
+    return Mistake(name, rule, WINDOWED, what, mend, forms, Depth.GEOMETRY)
+
+
+MISTAKES = [
+    _mistake(
+        "same-ignores-stride",
+        "P2",
+        "SAME pads kernel - 1 in all, which is right only at stride 1",
+        "work out the total from the output size, ceil(n / stride)",
+        {
+            "": _same(lambda a: _split(span(a) - 1)),
+            "kernel // 2 before": _same(lambda a: _split(span(a) - 1)[::-1]),
+            "kernel // 2 on each side": _same(lambda a: (span(a) // 2,) * 2, "own"),
+            "(kernel - 1) // 2 on each side": _same(lambda a: ((span(a) - 1) // 2,) * 2, "own"),
+            "(kernel - 1) // 2 on each side, too little for an even kernel": _same(
+                lambda a: ((span(a) - 1) // 2,) * 2, "unchecked"
+            ),
+        },
+    ),
+    _mistake(
+        "same-split-reversed",
+        "P2",
+        "the odd unit of SAME padding goes before the input",
+        "put total // 2 before and the rest after",
+        {"": _same(lambda a: (a.after, a.before))},
+    ),
+    _mistake(
+        "same-symmetric-pads",
+        "P2",
+        "SAME pads both sides alike, which cannot give an odd total, as an even kernel needs",
+        "pad total // 2 before and total - total // 2 after",
+        {
+            "rounded down": _same(lambda a: (a.before,) * 2, "own"),
+            "rounded up": _same(lambda a: (a.after,) * 2, "own"),
+            "no result for an odd total": breaking(lambda a: a.before != a.after, SAME),
+            "no result for an even kernel": breaking(lambda a: span(a) % 2 == 0, SAME),
+        },
+    ),
+    _mistake(
+        "same-ignores-dilation",
+        "P2",
+        "SAME pads for the kernel's size, not its dilated span",
+        "use (kernel - 1) * dilation + 1 in place of the kernel's size",
+        {
+            words: _same(lambda a: same_padding(a.size, a.kernel, a.stride), size)
+            for words, size in [("", "kept"), ("the output shrinks", "own")]
+        },
+    ),
+    _mistake(
+        "same-pads-one-side",
+        "P2",
+        "all of the SAME padding goes on one side",
+        "put total // 2 before and the rest after",
+        {"after": _same(lambda a: (0, _total(a))), "before": _same(lambda a: (_total(a), 0))},
+    ),
+    _mistake(
+        "same-negative-total",
+        "P2",
+        "where the stride exceeds the kernel, the SAME total goes negative and shifts the windows",
+        "clamp the total at 0",
+        {
+            "halved toward zero": _same(lambda a: (int(_unclamped(a) / 2), a.after)),
+            "halved downward": _same(lambda a: (_unclamped(a) // 2, a.after)),
+        },
+    ),
+    _mistake(
+        "same-floor-size",
+        "P2",
+        "SAME gives floor(n / stride) outputs",
+        "round up: (n + stride - 1) // stride",
+        {
+            "": resized(lambda a: a.size // a.stride, SAME),
+            "and pads for those": _same(
+                lambda a: _split(max((a.size // a.stride - 1) * a.stride + span(a) - a.size, 0)),
+                "own",
+            ),
+        },
+    ),
+    Mistake(
+        "padding-ignored",
+        "P3",
+        WINDOWED,
+        "no padding is added",
+        "pad the input, or start each window at output * stride - before",
+        {
+            "padding=VALID": regridded(repadded(lambda a: (0, 0)), "own"),
+            "padding=VALID, with the right output size": regridded(repadded(lambda a: (0, 0))),
+        },
+        Depth.GEOMETRY,
+        fixes="padding",
+    ),
+    Mistake(
+        "padding-always-same",
+        "P3",
+        WINDOWED,
+        "the padding is SAME whatever was asked",
+        "add no padding for VALID",
+        {"padding=SAME": with_params(padding="SAME")},
+        fixes="padding",
+    ),
+    _mistake(
+        "pads-swapped-sides",
+        "P3",
+        "the pad meant for after the input goes before it",
+        "read each axis's pads as (before, after)",
+        {"": regridded(repadded(lambda a: (a.after, a.before)))},
+    ),
+    _mistake(
+        "pads-swapped-axes",
+        "P3",
+        "the height's pads are applied to the width, or the reverse",
+        "read pads as ((top, bottom), (left, right))",
+        {
+            words: regridded(
+                lambda grid: [Axis(*a[:4], *b[4:]) for a, b in zip(grid, grid[::-1], strict=True)],
+                size,
+            )
+            for words, size in [("", "kept"), ("and size the output", "own")]
+        },
+    ),
+    _mistake(
+        "one-pad-for-all",
+        "P3",
+        "one pad is used where the sides or axes have their own",
+        "use all four pads, or declare only=symmetric-pads or only=equal-pads",
+        {
+            "the leading pad on both sides": regridded(repadded(lambda a: (a.before,) * 2), "own"),
+            "the top pad on every axis": regridded(
+                lambda grid: [Axis(*a[:4], *grid[0][4:]) for a in grid]
+            ),
+            "the top pad on every side": regridded(
+                lambda grid: [Axis(*a[:4], *[grid[0].before] * 2) for a in grid], "own"
+            ),
+        },
+    ),
+    _mistake(
+        "output-size-ceil",
+        "P4",
+        "the output size rounds up, which adds a window that does not fit",
+        "round down: (before + n + after - span) // stride + 1",
+        {
+            "": resized(lambda a: -(-_room(a) // a.stride) + 1),
+            "unless it starts past the input": resized(
+                lambda a: max(
+                    min(-(-_room(a) // a.stride) + 1, -(-(a.size + a.before) // a.stride)),
+                    a.outputs,
+                )
+            ),
+        },
+    ),
+    _mistake(
+        "output-size-wrong",
+        "P4",
+        "the output size comes from another formula",
+        "use (before + n + after - span) // stride + 1",
+        {
+            "no + 1": resized(lambda a: a.outputs - 1),
+            "+ 1 before dividing": resized(lambda a: (_room(a) + 1) // a.stride),
+            "no + 1, rounded up": resized(lambda a: -(-_room(a) // a.stride)),
+            "n // stride": resized(lambda a: a.size // a.stride),
+        },
+    ),
+    Mistake(
+        "size-must-divide",
+        "P4",
+        POOLS,
+        "there is no result unless the windows tile the input exactly",
+        "drop the leftover rows and columns for VALID, and pad them for SAME",
+        {
+            "": breaking(lambda a: (a.size - span(a)) % a.stride != 0 or a.size < span(a)),
+            "a remainder by the stride": breaking(lambda a: a.size % a.stride != 0),
+            "with VALID": breaking(lambda a: _room(a) % a.stride != 0),
+            "with SAME": breaking(lambda a: a.size % a.stride != 0, SAME),
+        },
+        Depth.GEOMETRY,
+    ),
+    Mistake(
+        "padding-not-zero",
+        "C2",
+        CONVS + AVG_POOLS,
+        "positions outside the input read values from inside it",
+        "skip a tap whose position is below 0 or past the end",
+        {
+            "the nearest edge": _filled("edge"),
+            "the far side, as a negative index does": _filled("wrap"),
+            "a reflection": _filled("reflect"),
+        },
+        Depth.GEOMETRY,
+    ),
+]

@@ -1,0 +1,148 @@
+"""Finds the mistakes that account for a kernel's outputs. Pure: it calls no target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.diagnose.catalogue import Variant, variants_for
+from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, Observation
+
+MOST_MISTAKES = 3
+SCREENED_FAILURES = 12
+# A mistake must get this share of the failures that it predicts right. Another fault may
+# spoil the rest.
+LEAST_HIT_RATE = 0.6
+# Foreseeing only that a kernel fails is weaker evidence than giving its very output.
+LEAST_FORESEEN, LEAST_FORESEEN_SHARE = 8, 0.9
+# Distinct output values that must be reproduced, so that a lone zero names no cause.
+LEAST_VALUES = 3
+
+
+@dataclass(frozen=True)
+class Explanation:
+    variants: Hypothesis = ()
+    rivals: tuple[Hypothesis, ...] = ()
+    """Other hypotheses that fit every observation as well."""
+
+    @property
+    def causes(self) -> list[str]:
+        return names(self.variants)
+
+    @property
+    def candidates(self) -> list[str]:
+        named = names(variant for rival in self.rivals for variant in rival)
+        return [name for name in named if name not in self.causes]
+
+    @property
+    def details(self) -> list[str]:
+        return list(map(str, self.variants))
+
+
+def names(variants: Iterable[Variant]) -> list[str]:
+    return list(dict.fromkeys(variant.mistake.name for variant in variants))
+
+
+def explain(
+    observations: Iterable[Observation], arithmetic: Arithmetic | None = None
+) -> Explanation:
+    """The mistakes that reproduce the failing outputs of one op and agree with its passing ones."""
+    evidence = [Evidence(seen, arithmetic or Arithmetic()) for seen in observations]
+    return search(evidence, variants_for(evidence[0].call.op)) if evidence else Explanation()
+
+
+def search(
+    evidence: Sequence[Evidence], variants: Sequence[Variant], known: Hypothesis = ()
+) -> Explanation:
+    """Adds to the `known` mistakes for as long as that accounts for more of the failures."""
+    failing = sorted((e for e in evidence if e.failed), key=lambda e: e.expected.size)
+    passing = [e for e in evidence if not e.failed]
+    found = Explanation(known)
+    while len(found.variants) < len(known) + MOST_MISTAKES:
+        base = found.variants
+        if not (left := [e for e in failing if not (base and e.accounted_for_by(base))]):
+            break
+        free = [v for v in variants if v.mistake.name not in names(base)]
+        sample = left[:: -(-len(left) // SCREENED_FAILURES)]
+        options = [(*base, variant) for variant in free]
+        best = _best(options, sample, base, failing, passing)
+        if not best and not base:
+            best = _best(_pairs(free, left), sample, base, failing, passing)
+        if not best:
+            break
+        carried = [(*rival, *best[0][len(base) :]) for rival in found.rivals]
+        found = Explanation(best[0], (*best[1:], *carried))
+    return _simplified(found, failing, passing, known)
+
+
+def _pairs(variants: Sequence[Variant], failing: Sequence[Evidence]) -> list[Hypothesis]:
+    """Two mistakes of which neither ever shows alone, screened on one telling case."""
+    with_output = [e for e in failing if e.output is not None]
+    if not with_output:
+        return []
+    case = next((e for e in with_output if e.expected.size >= 8), with_output[-1])
+    usual = [v for v in variants if v in v.mistake.variants[:2] and case.separates((v,), ())]
+    return [
+        pair
+        for pair in combinations(usual, 2)
+        if pair[0].mistake is not pair[1].mistake and case.fit(pair) is Fit.REPRODUCES
+    ]
+
+
+def _best(
+    options: Iterable[Hypothesis],
+    sample: Sequence[Evidence],
+    base: Hypothesis,
+    failing: Sequence[Evidence],
+    passing: Sequence[Evidence],
+) -> list[Hypothesis]:
+    """The sound options that gain the most over `base`."""
+    gains = {
+        option: gain
+        for option in options
+        if any(e.accounted_for_by(option) for e in sample)
+        and all(e.fit(option) is not Fit.CONTRADICTS for e in passing)
+        and (gain := _gain(option, base, failing)) > 0
+    }
+    return [option for option, gain in gains.items() if gain == max(gains.values())]
+
+
+def _score(hypothesis: Hypothesis, failing: Sequence[Evidence]) -> float:
+    worth = {Fit.REPRODUCES: 1.0, Fit.FORESEES: 0.5}
+    return sum(
+        1.0 if fit is Fit.FORESEES and e.output is None else worth.get(fit, 0.0)
+        for e in failing
+        for fit in [e.fit(hypothesis)]
+    )
+
+
+def _gain(option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence]) -> float:
+    """How many more failures `option` accounts for, or 0 if that could be chance."""
+    new = [e for e in failing if not (base and e.accounted_for_by(base))]
+    exact = [e for e in new if e.fit(option) is Fit.REPRODUCES]
+    missed = [e for e in new if e.fit(option) is Fit.CONTRADICTS and e.separates(option, base)]
+    if len(exact) < LEAST_HIT_RATE * (len(exact) + len(missed)):
+        return 0
+    values = {v for e in exact if e.output is not None for v in e.output.ravel()[:99].tolist()}
+    if len(values) < LEAST_VALUES and len(exact) < LEAST_FORESEEN:
+        resultless = [e for e in new if e.output is None]
+        foreseen = sum(e.fit(option) is Fit.FORESEES for e in resultless)
+        if foreseen < max(LEAST_FORESEEN, LEAST_FORESEEN_SHARE * len(resultless)):
+            return 0
+    return _score(option, failing) - (_score(base, failing) if base else 0)
+
+
+def _simplified(
+    found: Explanation, failing: Sequence[Evidence], passing: Sequence[Evidence], known: Hypothesis
+) -> Explanation:
+    """Drops a mistake that a later one made needless, and rivals that have fallen behind."""
+    kept, score = found.variants, _score(found.variants, failing)
+
+    def as_good(other: Hypothesis) -> bool:
+        sound = all(e.fit(other) is not Fit.CONTRADICTS for e in passing)
+        return sound and _score(other, failing) >= score
+
+    for variant in found.variants[len(known) :]:
+        if len(kept) > 1 and as_good(fewer := tuple(v for v in kept if v != variant)):
+            kept = fewer
+    return Explanation(kept, tuple(r for r in found.rivals if len(r) == len(kept) and as_good(r)))

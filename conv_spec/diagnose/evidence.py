@@ -1,0 +1,109 @@
+"""One call with what a kernel made of it, and whether a set of mistakes accounts for that."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TypeAlias
+
+import numpy as np
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.case import Call
+from conv_spec.diagnose.catalogue import Breaks, Variant, predict
+from conv_spec.judge import allowance_for, expected_for
+from conv_spec.spec.arguments import Array
+
+Hypothesis: TypeAlias = tuple[Variant, ...]
+"""Mistakes that a kernel may be making all at once."""
+
+# A mistaken kernel rounds too, and in other places than the spec's bound allows for.
+OWN_ROUNDINGS = 16
+
+
+@dataclass
+class Observation:
+    call: Call
+    output: Array | None
+    """None if the kernel gave none."""
+    slack: Array | float = 0.0
+    """Absolute error that is not the kernel's, such as what printing lost."""
+
+
+class Fit(Enum):
+    REPRODUCES = auto()
+    FORESEES = auto()
+    """The mistakes leave no result, and the kernel failed in some way."""
+    CONTRADICTS = auto()
+    SILENT = auto()
+    """The catalogue cannot tell what the mistakes would do."""
+
+
+class Evidence:
+    def __init__(self, seen: Observation, arithmetic: Arithmetic, failed: bool | None = None):
+        self.call, self.output = seen.call, seen.output
+        self.expected = expected_for(seen.call)
+        bound = allowance_for(seen.call, self.expected, arithmetic).bound
+        self._specified = bound < np.inf
+        self._roundoff = OWN_ROUNDINGS * arithmetic.narrowest.roundoff
+        self._slack = seen.slack
+        self._bound = bound[self._specified].max(initial=0)
+        self._finite = all(np.isfinite(values).all() for values in seen.call.operands.values())
+        self._error = self._distance(self.output, self.expected)
+        if failed is None:
+            failed = self._error == np.inf or bool((self._gap(self.expected) > bound).any())
+        self.failed = failed
+        self._fits: dict[Hypothesis, Fit] = {}
+
+    def fit(self, hypothesis: Hypothesis) -> Fit:
+        if hypothesis not in self._fits:
+            self._fits[hypothesis] = self._fit(hypothesis)
+        return self._fits[hypothesis]
+
+    def accounted_for_by(self, hypothesis: Hypothesis) -> bool:
+        return self.fit(hypothesis) in (Fit.REPRODUCES, Fit.FORESEES)
+
+    def separates(self, first: Hypothesis, second: Hypothesis) -> bool:
+        """Whether two hypotheses predict clearly different things for this call."""
+        one, other = (outcome_of(self.call, hypothesis) for hypothesis in (first, second))
+        if isinstance(one, Fit) or isinstance(other, Fit):
+            return one is not other and one is not Fit.SILENT and other is not Fit.SILENT
+        return not self._near(self._distance(one, other), other)
+
+    def _fit(self, hypothesis: Hypothesis) -> Fit:
+        predicted = outcome_of(self.call, hypothesis)
+        if isinstance(predicted, Fit):
+            return Fit.CONTRADICTS if predicted is Fit.FORESEES and not self.failed else predicted
+        distance = self._distance(self.output, predicted)
+        # The tolerance is one number for all outputs, so the spec itself could be within it.
+        if self._near(distance, predicted) and not (self.failed and distance > self._error / 4):
+            return Fit.REPRODUCES
+        return Fit.CONTRADICTS
+
+    def _near(self, distance: float, predicted: Array) -> bool:
+        size = np.abs(predicted[np.isfinite(predicted)]).max(initial=0)
+        return bool(distance <= 2 * self._bound + self._roundoff * size)
+
+    def _distance(self, output: Array | None, predicted: Array) -> float:
+        if output is None or output.shape != predicted.shape:
+            return np.inf
+        return float(self._gap(predicted, output).max(initial=0))
+
+    @np.errstate(all="ignore")
+    def _gap(self, predicted: Array, output: Array | None = None) -> Array:
+        actual = np.asarray(self.output if output is None else output, float)
+        gap = np.nan_to_num(np.abs(actual - predicted) - self._slack, nan=np.inf, posinf=np.inf)
+        excused = (actual == predicted) | (np.isnan(actual) & np.isnan(predicted))
+        if not self._finite:
+            excused |= ~np.isfinite(predicted) & ~np.isfinite(actual)
+        if predicted.shape == self.expected.shape:
+            excused |= ~self._specified
+        return np.where(excused, 0, gap.clip(min=0))
+
+
+def outcome_of(call: Call, hypothesis: Hypothesis) -> Array | Fit:
+    """The predicted output, or FORESEES or SILENT in its place."""
+    try:
+        return predict(call, hypothesis)
+    except Breaks:
+        return Fit.FORESEES
+    except ValueError:
+        return Fit.SILENT
