@@ -57,7 +57,7 @@ def size_rounds_to_nearest(x, w, bias, strides, padding, pads, dilations, groups
 def first_tap_division_truncates(x, w, bias, strides, pads, dilations, groups):
     y = plain.conv2d(x, w, bias, strides, pads, dilations, groups)
     if strides[1] > 1 and pads[1][0] > strides[1] and pads[1][0] % strides[1] and pads[1][1] == 0:
-        y[:, :, pads[1][0] // strides[1]] = bias
+        y[:, :, pads[1][0] // strides[1] :][:, :, :1] = bias
     return y
 
 

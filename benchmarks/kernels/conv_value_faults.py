@@ -168,11 +168,3 @@ def corner_of_filter_tail_is_never_written(x, w, bias, strides, pads, dilations,
     out[...] = plain.conv2d(x, w, bias, strides, pads, dilations, groups)
     if len(bias) > 16 and len(bias) % 8 == 1 and out.shape[2] % 4 == 3:
         out[-1, -1, -1, -1] = before
-
-
-@fault(Kind.HISTORY, conv((1, 2, 2, 8), (1, 1, 8, 8)))
-def square_pointwise_works_in_place(x, w, bias, strides, pads, dilations, groups):
-    y = plain.conv2d(x, w, bias, strides, pads, dilations, groups)
-    if w.shape[:2] == (1, 1) and y.shape == x.shape and len(bias) >= 8:
-        x[...] = y
-    return y

@@ -1,4 +1,4 @@
-"""Straightforward kernels in the input's own precision. The faults and sound variants start here."""
+"""Straightforward kernels in the input's own precision. Faults and sound variants start here."""
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
