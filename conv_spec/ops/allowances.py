@@ -53,7 +53,7 @@ def sum_of_products(
     exact_up_to = 2.0**arithmetic.narrowest.bits
     unspecified = _may_overflow(magnitude, arithmetic)
     if not finite:
-        unspecified |= _weights_meet_padding(call, *multiplied, compute=compute)
+        unspecified |= _weights_meet_padding(call, compute, *multiplied)
 
     if (
         arithmetic.algorithm == "direct"
@@ -187,7 +187,7 @@ def _may_overflow(magnitude: Array, arithmetic: Arithmetic) -> Array:
     return magnitude > arithmetic.narrowest.largest
 
 
-def _weights_meet_padding(call: Call, image: str, weights: str, compute: Compute) -> Array:
+def _weights_meet_padding(call: Call, compute: Compute, image: str, weights: str) -> Array:
     """Where a non-finite weight lies over padding, which a kernel may multiply or skip."""
     infinities = np.where(np.isfinite(call.operands[weights]), 0, np.inf)
     ones = np.ones(call.operands[image].shape)

@@ -20,7 +20,7 @@ SPELLINGS = {
     "x": "input inputs inp image images img data value features logits a z x_in input_data a_prev",
     "w": "weight weights filter filters kernel kernels k f",
     "bias": "b biases",
-    "dy": "dout d_out dz da grad grads grad_output grad_out output_grad out_grad out_backprop delta",
+    "dy": "dout d_out dz da grad grads grad_output grad_out output_grad out_backprop delta",
     "input_size": "in_size input_hw",
     "kernel_size": "ksize filter_size k",
     "output_size": "out_size output_hw",

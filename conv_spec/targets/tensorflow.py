@@ -1,15 +1,41 @@
-"""TensorFlow's tf.nn functions as a target."""
+"""TensorFlow's CPU kernels as a target: its own, oneDNN's or XLA's, channels last or first."""
 
 import os
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
+from conv_spec.errors import Unsupported, UsageError
+from conv_spec.ops import OPS
 from conv_spec.spec.arguments import Array
-from conv_spec.targets.layouts import present
+from conv_spec.targets.framework import LAYERS, family, offering
+from conv_spec.targets.layouts import from_layout, present
 from conv_spec.targets.settings import choose
-from conv_spec.targets.target import Description, Source, Support, Target
+from conv_spec.targets.target import Description, Source, Target
+from conv_spec.targets.tensorflow_calls import Calls
+
+# These calls take a padding mode and no pads.
+MODES_ONLY = "padding!=EXPLICIT"
+OFFERED = {
+    **LAYERS,
+    **dict.fromkeys(("dense_grad_input", "dense_grad_weights", "depthwise_conv", "conv2d"), ""),
+    **dict.fromkeys(("conv_transpose", "conv_grad_input", "conv_grad_filter"), ""),
+    **dict.fromkeys(("max_pool", "max_pool_grad"), ""),
+    **dict.fromkeys(("conv", "max_pool3d", "avg_pool", "avg_pool_grad"), MODES_ONLY),
+}
+# What each set of kernels refuses as well, with an error that says so.
+REFUSED = {
+    "own": {
+        "depthwise_conv": "equal-strides",
+        "conv3d": f"{MODES_ONLY}, dilations=1, groups=1",
+        **dict.fromkeys(
+            ("conv_transpose", "conv_grad_input", "conv_grad_filter"), "dilations=1, groups=1"
+        ),
+    },
+    "onednn": {"conv3d": f"{MODES_ONLY}, groups=1"},
+    "xla": dict.fromkeys(("max_pool", "max_pool_grad"), MODES_ONLY),
+}
 
 
 class TensorFlowTarget(Target):
@@ -18,8 +44,19 @@ class TensorFlowTarget(Target):
     def __init__(self, source: Source, scratch: Path) -> None:
         # TensorFlow's own default depends on the processor, so the mode is always pinned.
         by_environment = "on" if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" else "off"
-        settings = choose(source, onednn=(by_environment, "on", "off"))
-        os.environ["TF_ENABLE_ONEDNN_OPTS"] = str(int(settings["onednn"] == "on"))
+        settings = choose(
+            source,
+            onednn=(by_environment, "on", "off"),
+            xla=("off", "on"),
+            layout=("NHWC", "NCHW"),
+        )
+        onednn, self._compiles = settings["onednn"] == "on", settings["xla"] == "on"
+        kernels = "xla" if self._compiles else "onednn" if onednn else "own"
+        if settings["layout"] == "NCHW" and kernels == "own":
+            raise UsageError(
+                "TensorFlow's own CPU kernels take only NHWC: add the setting onednn=on or xla=on"
+            )
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = str(int(onednn))
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         import tensorflow as tf
@@ -27,60 +64,20 @@ class TensorFlowTarget(Target):
         self._tf = tf
         tf.config.threading.set_inter_op_parallelism_threads(1)
         tf.config.threading.set_intra_op_parallelism_threads(1)
-        refusals = {
-            "conv2d": "",
-            "depthwise_conv2d": "" if settings["onednn"] == "on" else "equal-strides",
-            "max_pool2d": "",
-            "avg_pool2d": "padding!=EXPLICIT",
-            **dict.fromkeys(("dense", "relu", "softmax", "flatten", "batch_norm"), ""),
-        }
-        ops = {op: Support(Declaration(only)) for op, only in refusals.items()}
-        # Its kernel cache keeps about 40 kB for each distinct set of attributes.
-        self.description = Description("tensorflow", ops, tf.__version__, settings, 4000)
-
-    def run(self, call: Call, declared: Declaration) -> Array:
-        operands = present(call, Declaration())
-        bias = operands.pop("bias", None)
-        y = getattr(self, f"_{call.op}")(**operands, **call.params)
-        output: Array = (y if bias is None else self._tf.nn.bias_add(y, bias)).numpy()
-        return output
-
-    def _conv2d(
-        self, x: Array, w: Array, strides: Any, padding: Any, dilations: Any, groups: int
-    ) -> Any:
-        # The filter's depth implies the groups.
-        return self._tf.nn.conv2d(x, w, strides, _padding(padding), dilations=dilations)
-
-    def _depthwise_conv2d(
-        self, x: Array, w: Array, strides: Any, padding: Any, dilations: Any
-    ) -> Any:
-        return self._tf.nn.depthwise_conv2d(
-            x, w, [1, *strides, 1], _padding(padding), dilations=list(dilations)
+        self._layout = Declaration(layout=settings["layout"])
+        self._calls = Calls(tf, channels_first=settings["layout"] == "NCHW")
+        # It keeps about 40 kB for each distinct set of attributes, and 260 kB for each compilation.
+        calls_per_process = 1000 if self._compiles else 4000
+        ops = offering(OFFERED | REFUSED[kernels])
+        self.description = Description(
+            "tensorflow", ops, tf.__version__, settings, calls_per_process
         )
 
-    def _max_pool2d(self, x: Array, window: Any, strides: Any, padding: Any) -> Any:
-        return self._tf.nn.max_pool2d(x, window, strides, _padding(padding))
-
-    def _avg_pool2d(self, x: Array, window: Any, strides: Any, padding: Any) -> Any:
-        return self._tf.nn.avg_pool2d(x, window, strides, padding)
-
-    def _dense(self, x: Array, w: Array) -> Any:
-        return self._tf.matmul(self._flatten(x), w)
-
-    def _relu(self, x: Array) -> Any:
-        return self._tf.nn.relu(x)
-
-    def _softmax(self, x: Array) -> Any:
-        return self._tf.nn.softmax(x)
-
-    def _flatten(self, x: Array) -> Any:
-        return self._tf.reshape(x, [len(x), -1])
-
-    def _batch_norm(self, epsilon: float, **operands: Array) -> Any:
-        given = {name: self._tf.constant(values) for name, values in operands.items()}
-        arguments = [given.get(name) for name in ("x", "mean", "variance", "offset", "scale")]
-        return self._tf.nn.batch_normalization(*arguments, epsilon)
-
-
-def _padding(padding: Any) -> Any:
-    return padding if isinstance(padding, str) else [[0, 0], *map(list, padding), [0, 0]]
+    def run(self, call: Call, declared: Declaration) -> Array:
+        op = OPS[call.op]
+        if call.params.keys() & op.extensions or call.params.get("padding") == "SAME_LOWER":
+            raise Unsupported("TensorFlow has no such mode")
+        function = partial(getattr(self._calls, family(call.op)), **call.params)
+        if self._compiles:
+            function = self._tf.function(function, jit_compile=True, autograph=False)
+        return from_layout(function(**present(call, self._layout)).numpy(), op, self._layout)

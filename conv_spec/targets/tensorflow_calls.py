@@ -1,0 +1,127 @@
+"""Each family of ops as TensorFlow's own call, with TensorFlow's own padding and layouts."""
+
+from typing import Any
+
+
+class Calls:
+    """A method takes the operands in the chosen layout, then the parameters of the spec."""
+
+    def __init__(self, tf: Any, channels_first: bool) -> None:
+        self._tf, self._channels_first = tf, channels_first
+
+    def conv(
+        self,
+        x: Any,
+        w: Any,
+        strides: Any,
+        padding: Any,
+        dilations: Any,
+        groups: int,
+        bias: Any = None,
+    ) -> Any:
+        # The filter's depth implies the groups.
+        convolve, rank = getattr(self._tf.nn, f"conv{len(strides)}d"), len(strides)
+        steps = self._all_axes(strides), self._padding(padding), self._format(rank)
+        return self._biased(convolve(x, w, *steps, self._all_axes(dilations)), bias)
+
+    def depthwise_conv(
+        self, x: Any, w: Any, strides: Any, padding: Any, dilations: Any, bias: Any = None
+    ) -> Any:
+        steps = self._all_axes(strides), self._padding(padding), self._format(2)
+        return self._biased(self._tf.nn.depthwise_conv2d(x, w, *steps, list(dilations)), bias)
+
+    def conv_transpose(
+        self, x: Any, w: Any, output_size: Any, groups: int, bias: Any = None, **steps: Any
+    ) -> Any:
+        shape = self._all_axes(output_size, x.shape[0], w.shape[2] * groups)
+        return self._biased(self._tf.nn.conv2d_transpose(x, w, shape, **self._steps(**steps)), bias)
+
+    def conv_grad_input(self, dy: Any, w: Any, input_size: Any, groups: int, **steps: Any) -> Any:
+        shape = self._all_axes(input_size, dy.shape[0], w.shape[2] * groups)
+        return self._tf.raw_ops.Conv2DBackpropInput(
+            input_sizes=shape, filter=w, out_backprop=dy, **self._raw(**steps)
+        )
+
+    def conv_grad_filter(self, x: Any, dy: Any, kernel_size: Any, groups: int, **steps: Any) -> Any:
+        shape = [*kernel_size, self._channels(x) // groups, self._channels(dy)]
+        return self._tf.raw_ops.Conv2DBackpropFilter(
+            input=x, filter_sizes=shape, out_backprop=dy, **self._raw(**steps)
+        )
+
+    def max_pool(self, x: Any, window: Any, strides: Any, padding: Any) -> Any:
+        pool = getattr(self._tf.nn, f"max_pool{len(window)}d")
+        return pool(
+            x, list(window), list(strides), self._padding(padding), self._format(len(window))
+        )
+
+    def avg_pool(self, x: Any, window: Any, strides: Any, padding: Any) -> Any:
+        pool = getattr(self._tf.nn, f"avg_pool{len(window)}d")
+        return pool(x, list(window), list(strides), padding, self._format(len(window)))
+
+    def max_pool_grad(self, x: Any, dy: Any, window: Any, **steps: Any) -> Any:
+        y, ksize = self.max_pool(x, window, **steps), self._all_axes(window)
+        return self._tf.raw_ops.MaxPoolGrad(
+            orig_input=x, orig_output=y, grad=dy, ksize=ksize, **self._raw(**steps)
+        )
+
+    def avg_pool_grad(self, dy: Any, input_size: Any, window: Any, **steps: Any) -> Any:
+        shape = self._all_axes(input_size, dy.shape[0], self._channels(dy))
+        return self._tf.raw_ops.AvgPoolGrad(
+            orig_input_shape=shape, grad=dy, ksize=self._all_axes(window), **self._raw(**steps)
+        )
+
+    def dense(self, x: Any, w: Any, bias: Any = None) -> Any:
+        y = self._tf.matmul(self.flatten(x), w)
+        return y if bias is None else self._tf.nn.bias_add(y, bias)
+
+    def dense_grad_input(self, dy: Any, w: Any) -> Any:
+        return self._tf.matmul(dy, w, transpose_b=True)
+
+    def dense_grad_weights(self, x: Any, dy: Any) -> Any:
+        return self._tf.matmul(self.flatten(x), dy, transpose_a=True)
+
+    def relu(self, x: Any) -> Any:
+        return self._tf.nn.relu(x)
+
+    def softmax(self, x: Any) -> Any:
+        return self._tf.nn.softmax(x)
+
+    def flatten(self, x: Any) -> Any:
+        return self._tf.reshape(x, [x.shape[0], -1])
+
+    def batch_norm(self, x: Any, epsilon: float, **vectors: Any) -> Any:
+        shape = [-1, 1, 1] if self._channels_first else [-1]
+        given = {name: self._tf.reshape(values, shape) for name, values in vectors.items()}
+        arguments = [given.get(name) for name in ("mean", "variance", "offset", "scale")]
+        return self._tf.nn.batch_normalization(self._tf.convert_to_tensor(x), *arguments, epsilon)
+
+    def _biased(self, y: Any, bias: Any) -> Any:
+        if bias is None:
+            return y
+        return self._tf.nn.bias_add(y, bias, "NC..." if self._channels_first else "N...C")
+
+    def _channels(self, image: Any) -> int:
+        return int(image.shape[1 if self._channels_first else -1])
+
+    def _all_axes(self, spatial: Any, batch: Any = 1, channels: Any = 1) -> list[Any]:
+        return [batch, channels, *spatial] if self._channels_first else [batch, *spatial, channels]
+
+    def _format(self, rank: int) -> str:
+        return "".join(self._all_axes("DHW"[-rank:], "N", "C"))
+
+    def _padding(self, padding: Any) -> Any:
+        if isinstance(padding, str):
+            return padding
+        return self._all_axes(map(list, padding), [0, 0], [0, 0])
+
+    def _steps(self, padding: Any, **per_axis: Any) -> dict[str, Any]:
+        steps = {name: self._all_axes(values) for name, values in per_axis.items()}
+        return {**steps, "padding": self._padding(padding), "data_format": self._format(2)}
+
+    def _raw(self, padding: Any, **per_axis: Any) -> dict[str, Any]:
+        """As `_steps`, for a raw op, which takes explicit pads in an attribute of their own."""
+        steps = self._steps(padding, **per_axis)
+        if isinstance(padding, str):
+            return steps
+        pads = [pad for pair in steps["padding"] for pad in pair]
+        return steps | {"padding": "EXPLICIT", "explicit_paddings": pads}
