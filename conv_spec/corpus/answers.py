@@ -43,6 +43,8 @@ def answer_for(call: Call, arithmetic: Arithmetic, sampling: Sampling | None = N
     expected = expected_for(call)
     allowance = allowance_for(call, expected, arithmetic)
     bound, sample = np.broadcast_to(allowance.bound, expected.shape), None
+    if allowance.nearest:
+        bound = bound + 2 * allowance.magnitude
     if sampling is not None:
         exact = _is_exact(call, expected, bound, arithmetic)
         if expected.size > (most := sampling.exact if exact else sampling.inexact):

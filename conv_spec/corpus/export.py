@@ -86,8 +86,11 @@ def _write_npz(folder: Path, cases: Iterable[Chosen], declared: Declaration) -> 
         case = chosen.stored
         for stored, (name, call) in zip(case.calls, chosen.named_calls.items(), strict=True):
             arrays, nan_may_spread = _laid_out(call, chosen, declared)
-            about = {"id": case.id, "op": call.op, "params": call.params, "pads": stored.pads}
-            about |= {"axes": {key: _axes(call, key, declared) for key in arrays}}
+            about: dict[str, object] = {"id": case.id, "op": call.op, "params": call.params}
+            about |= {
+                "pads": stored.pads,
+                "axes": {key: _axes(call, key, declared) for key in arrays},
+            }
             about |= {"nan_may_spread": nan_may_spread, "tags": case.tags, "note": case.note}
             # NumPy cannot name bfloat16 in a file, and float32 holds it exactly.
             arrays |= {k: v.astype(np.float32) for k, v in arrays.items() if v.dtype.kind == "V"}

@@ -170,10 +170,11 @@ def _index(headers: list[_Header], declared: Declaration) -> str:
 
     template = Template((TEMPLATES / "corpus_cases.h.jinja").read_text(), trim_blocks=True)
     operand_counts = {op: n for header in headers for op, n in header.operand_counts.items()}
-    return template.render(
+    text: str = template.render(
         real=C_TYPES[declared.dtype or "float32"],
         operand_counts=operand_counts,
         groups=[header.group for header in headers],
         scratch_bytes=max(header.scratch_bytes for header in headers),
         guard_bytes=ALIGNMENT,
     )
+    return text

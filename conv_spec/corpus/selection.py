@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from conv_spec.arithmetic import STORAGE_FORMATS, Arithmetic
 from conv_spec.case import Call, Case
-from conv_spec.conditions import Term, parse
 from conv_spec.corpus.stored import StoredCase, arithmetic_of, id_of, restore
 from conv_spec.declaration import Declaration
-from conv_spec.errors import UsageError
 from conv_spec.ops import OPS, Op
+from conv_spec.strategies.domain import Domain
 from conv_spec.targets.layouts import has_batch_axis
 
 
@@ -33,8 +32,14 @@ class Chosen(NamedTuple):
 
 
 def choose(cases: Iterable[StoredCase], declared: Declaration) -> Iterator[Chosen]:
-    """The cases that meet `declared.only`, have its dtype or convert exactly, and fit its layout."""
-    parse(declared.only)  # A bad constraint is refused even if there is no case.
+    """The cases that a check would give such a kernel: extensions only if `only` asks for them."""
+    for chosen in restate(cases, declared):
+        if all(_admits(call, declared) for call in chosen.calls):
+            yield chosen
+
+
+def restate(cases: Iterable[StoredCase], declared: Declaration) -> Iterator[Chosen]:
+    """Each case that has the declared dtype, or converts to it exactly."""
     arithmetic = Arithmetic(
         declared.dtype or "float32",
         declared.operands,
@@ -42,8 +47,7 @@ def choose(cases: Iterable[StoredCase], declared: Declaration) -> Iterator[Chose
         declared.algorithm or "direct",
     )
     for stored in cases:
-        case = in_dtype(stored, arithmetic.dtype)
-        if case is None or not all(_admits(call, declared) for call in case.calls):
+        if (case := in_dtype(stored, arithmetic.dtype)) is None:
             continue
         if arithmetic_of(stored).dtype != arithmetic.dtype:
             name: Any = arithmetic.dtype
@@ -75,23 +79,16 @@ def in_dtype(stored: StoredCase, dtype: str) -> Case | None:
 
 def _admits(call: Call, declared: Declaration) -> bool:
     op = OPS[call.op]
-    if not (terms := _terms(op, declared)):
-        return True
-    plan = op.plan_of(call) | {"data": _data_name(call)}
-    return all(term.holds(plan) for term in terms)
+    return _domain(op, declared).admits(op.plan_of(call) | {"data": _data_name(call)})
 
 
 @cache
-def _terms(op: Op, declared: Declaration) -> list[Term]:
-    only = declared.only + ("" if has_batch_axis(op, declared) else ", batch=1")
-    terms = [single for term in parse(only) for single in term.per_axis(op)]
-    for term in terms:
-        if term.name == "data" and not {*term.values} <= {"integers", "real", "nan", "inf"}:
-            raise UsageError(f"{term}: a stored case's data is integers, real, nan or inf")
-    return [term for term in terms if term.name != "huge"]
+def _domain(op: Op, declared: Declaration) -> Domain:
+    return Domain(op, declared.only + ("" if has_batch_axis(op, declared) else ", batch=1"))
 
 
 def _data_name(call: Call) -> str:
+    """A stored case has values and no recipe, so it goes by the nearest of four."""
     values = np.concatenate([v.astype(np.float64).ravel() for v in call.operands.values()])
     if not np.isfinite(values).all():
         return "nan" if np.isnan(values).any() else "inf"
