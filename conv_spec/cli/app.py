@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from conv_spec.cli.mnist import mnist
 from conv_spec.errors import UsageError
 
 COULD_NOT_RUN = 2
@@ -37,6 +38,9 @@ def _conv_spec(
 
     Exit status: 0 conforms, 1 findings, 2 could not run.
     """
+
+
+app.command()(mnist)
 
 
 def main() -> None:

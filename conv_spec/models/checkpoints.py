@@ -33,9 +33,9 @@ def find_prefix(path: Path) -> Path:
     if Path(f"{prefix}.index").is_file() and (prefix != path or not path.is_dir()):
         return prefix
     if not path.is_dir():
-        if any(_PART.sub("", it.name) == prefix.name for it in path.parent.glob("*.*")):
-            if prefix != path or not path.exists():
-                raise UsageError(f"the checkpoint {prefix} lacks its index, {prefix.name}.index")
+        parts = any(_PART.sub("", it.name) == prefix.name for it in path.parent.glob("*.*"))
+        if parts and (prefix != path or not path.exists()):
+            raise UsageError(f"the checkpoint {prefix} lacks its index, {prefix.name}.index")
         if path.exists():
             raise UsageError(f"{path} is not a checkpoint, .pb, SavedModel or .keras file")
         raise UsageError(f"there is no file, folder or checkpoint {path}")

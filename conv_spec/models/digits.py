@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from conv_spec.errors import UsageError
+from conv_spec.models.number_files import open_npy
 from conv_spec.spec.arguments import Array
 
 SIDE = 28
+CLASSES = 10
 HELD_OUT = 500
 MAX_IDX_BYTES = 1 << 30
 _DATA = Path(__file__).with_name("data")
@@ -36,6 +38,28 @@ def read_idx(path: Path) -> Array:
         problem = "is cut short" if len(content) < prod(shape) else "is too long"
         raise UsageError(f"{path} {problem}: its header announces the shape {shape}")
     return np.frombuffer(content, np.uint8).reshape(shape)
+
+
+def read_digits(images: Path, labels: Path | None) -> tuple[Array, Array | None]:
+    """A user's images, and their labels as numbers or one-hot rows."""
+    pixels = _read(images)
+    if pixels.ndim < 2 or prod(pixels.shape[1:]) != SIDE * SIDE or not len(pixels):
+        raise UsageError(f"{images} has shape {pixels.shape}, not that of {SIDE}x{SIDE} images")
+    if labels is None:
+        return pixels, None
+    answers = _read(labels)
+    answers = answers.argmax(1) if answers.shape[1:] == (CLASSES,) else answers
+    if answers.shape not in ((len(pixels),), (len(pixels), 1)):
+        raise UsageError(
+            f"{labels} has shape {answers.shape}, but {images} needs {len(pixels):,} labels"
+        )
+    if not np.isin(answers, range(CLASSES)).all():
+        raise UsageError(f"{labels} has labels other than the digits 0 to 9")
+    return pixels, answers.ravel()
+
+
+def _read(path: Path) -> Array:
+    return open_npy(path) if path.suffix.lower() == ".npy" else read_idx(path)
 
 
 def training_digits() -> tuple[Array, Array]:

@@ -57,7 +57,9 @@ def read_feed(value: Any, node: Declared, batched: bool) -> Samples:
     if isinstance(value, str | PathLike):
         source, path = str(value), Path(value).expanduser()
         if node.dtype.kind == "O":  # An encoded file, for the graph to decode.
-            content = np.array(read_file(path, MAX_BYTES), object).reshape([1] * len(node.shape or ()))
+            content = np.array(read_file(path, MAX_BYTES), object).reshape(
+                [1] * len(node.shape or ())
+            )
             return Rows(1, lambda rows: content)
         try:
             value = _TRUTH[source.lower()] if source.lower() in _TRUTH else float(source)

@@ -10,6 +10,7 @@ import numpy as np
 from conv_spec.arithmetic import STORAGE_FORMATS, Arithmetic
 from conv_spec.case import Call
 from conv_spec.errors import UsageError
+from conv_spec.ops import OPS
 from conv_spec.ops.op import Shape
 from conv_spec.spec.arguments import Array
 
@@ -133,7 +134,9 @@ class Model(Protocol):
     """A model file, once read."""
 
     variables: list[Variable]
-    has_graph: bool
+
+    @property
+    def has_graph(self) -> bool: ...
 
     def weights(self) -> Values:
         """The values of the variables that inference reads."""
@@ -148,6 +151,10 @@ class Model(Protocol):
 
     def graph_for_tensorboard(self) -> bytes:
         """A TensorBoard event file."""
+
+
+def out_shape(call: Call) -> Shape:
+    return OPS[call.op].out_shape(OPS[call.op].plan_of(call))
 
 
 def is_float(array: Array) -> bool:

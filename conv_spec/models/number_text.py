@@ -11,7 +11,9 @@ from conv_spec.spec.arguments import Array
 
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?"
 _HEX_FLOAT = r"0x[\da-f]*\.?[\da-f]*p[-+]?\d+"
-_NUMBER = re.compile(rf"([-+]?(?:{_DECIMAL}|{_HEX_FLOAT}))[fl]?|([-+]?(?:nan|inf(?:inity)?))", re.I | re.A)
+_NUMBER = re.compile(
+    rf"([-+]?(?:{_DECIMAL}|{_HEX_FLOAT}))[fl]?|([-+]?(?:nan|inf(?:inity)?))", re.I | re.A
+)
 _SEPARATORS = re.compile(r"[\s,;|\[\]{}()\"'\\]+")
 _COMMENTS = re.compile(r"/\*.*?\*/|//[^\n]*", re.S)
 # What NumPy, PyTorch, TensorFlow and C libraries print around numbers.
@@ -63,8 +65,14 @@ def parse(text: str) -> list[Numbers]:
 
 
 def _stem(label: str) -> str:
-    declared = re.search(r"\b(?:float|double|char|short|int|\w+_t)\s+(?:const\s+)?(\w+)\s*\[", label)
-    return declared[1] if declared else re.sub(r"\[[^]]*]|\([^)]*\)|\b\d+\b|\W+$|^\W+", "", label).strip(" ,\"")
+    declared = re.search(
+        r"\b(?:float|double|char|short|int|\w+_t)\s+(?:const\s+)?(\w+)\s*\[", label
+    )
+    return (
+        declared[1]
+        if declared
+        else re.sub(r"\[[^]]*]|\([^)]*\)|\b\d+\b|\W+$|^\W+", "", label).strip(' ,"')
+    )
 
 
 def _read_line(line: str, number: int, sections: list[_Section]) -> None:
@@ -75,7 +83,9 @@ def _read_line(line: str, number: int, sections: list[_Section]) -> None:
         section.tokens += [match[1] or match[2] for match in matches if match]
         if words and re.search(r"[\d.]\s*([,;])\s*\1[,;\s]*[-+\d.]", line):
             section.problem = section.problem or f"line {number} has an empty field"
-    elif re.search(r"(^|[\s,;\[])(\.\.\.|…)|(\.\.\.|…)\W*$", line) and (section.tokens or matches[0]):
+    elif re.search(r"(^|[\s,;\[])(\.\.\.|…)|(\.\.\.|…)\W*$", line) and (
+        section.tokens or matches[0]
+    ):
         section.problem = f'cut short by "..." on line {number}. Print every value'
     elif matches[0] or sum(map(bool, matches)) > max(len(words) // 2, 4):
         word = words[[bool(match) for match in matches].index(False)]

@@ -46,7 +46,8 @@ def refusal(node: Node) -> UsageError:
 
 def refuse_side_effects(nodes: Iterable[Node], functions: Mapping[str, Any]) -> list[Any]:
     """Raises if a node could touch a file or call Python. Returns the functions that they use."""
-    registry, used, pending = tensorflow().Graph(), {}, list(nodes)
+    registry, pending = tensorflow().Graph(), list(nodes)
+    used: dict[str, Any] = {}
     while pending:
         node = pending.pop()
         called = [it.func.name for it in node.attr.values()]

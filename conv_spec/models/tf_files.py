@@ -39,7 +39,9 @@ def read_model(path: Path) -> TensorFlowModel:
     checkpoint = Checkpoint(find_prefix(path))
     meta = Path(f"{checkpoint.prefix}.meta")
     if not meta.is_file() and path.suffix != ".meta":
-        values = {key: checkpoint.read(key) for key in checkpoint.variables if not training_only(key)}
+        values = {
+            key: checkpoint.read(key) for key in checkpoint.variables if not training_only(key)
+        }
         return TensorFlowModel(None, {}, list(checkpoint.variables.values()), values)
     graph = _parsed(tensorflow().compat.v1.MetaGraphDef(), meta, "graph").graph_def
     return _model(graph, meta, checkpoint)
@@ -149,7 +151,9 @@ def _keras(path: Path) -> TensorFlowModel:
         raise UsageError(f"cannot load {path}: {reason}") from error
 
     def forward(*tensors: Any) -> Any:
-        return tf.nest.flatten(model(list(tensors) if len(tensors) > 1 else tensors[0], training=False))
+        return tf.nest.flatten(
+            model(list(tensors) if len(tensors) > 1 else tensors[0], training=False)
+        )
 
     with failing_as(f"cannot trace {path}"):
         signature = [tf.TensorSpec(it.shape, it.dtype, it.name) for it in inputs]

@@ -48,10 +48,10 @@ def settle_modes(
     notes = []
     for name, node in nodes.items():
         placeholder = node.op in ("Placeholder", "PlaceholderWithDefault")
-        if placeholder and attribute(node, "dtype").type == DT_BOOL and name not in cuts:
-            if not attribute(node, "shape").shape.dim:
-                nodes[name] = make_constant(name, np.array(False))
-                notes.append(f"{name} is taken to mean training, and is false")
+        flag = attribute(node, "dtype").type == DT_BOOL and not attribute(node, "shape").shape.dim
+        if placeholder and flag and name not in cuts:
+            nodes[name] = make_constant(name, np.array(False))
+            notes.append(f"{name} is taken to mean training, and is false")
 
     known: dict[str, bool | None] = {}
 
@@ -112,7 +112,9 @@ def _take_switches(nodes: Nodes, decided: Callable[[str], bool | None]) -> bool:
     for name in choices.keys() - gone:
         nodes[name] = make_copy(name, data_inputs(nodes[name])[0], nodes[name].attr["T"].type)
     for name, node in nodes.items() if choices else ():
-        inputs = [node_of(it) if node_of(it) in choices and port_of(it) else it for it in node.input]
+        inputs = [
+            node_of(it) if node_of(it) in choices and port_of(it) else it for it in node.input
+        ]
         nodes[name] = with_inputs(node, inputs)
     if choices:
         read_constants(nodes)
@@ -172,9 +174,9 @@ def inference_outputs(nodes: Nodes, frozen: bool) -> list[str]:
     for name in upstream(nodes, forward):
         data = [tensor for tensor in data_inputs(nodes[name]) if node_of(tensor) in varying]
         fed = any(tensor in sources for tensor in data_inputs(nodes[name]))
-        if nodes[name].op in _HEAD and data and not fed and not _BACKWARD.search(name):
-            if all(tensor in kept for tensor in data):
-                kept.add(name)
+        head = nodes[name].op in _HEAD and not fed and not _BACKWARD.search(name)
+        if head and data and kept.issuperset(data):
+            kept.add(name)
     ends = sinks({name: node for name, node in nodes.items() if name in kept})
     if not ends:
         raise UsageError("the graph has no conv, pool or dense layer that reads an input")

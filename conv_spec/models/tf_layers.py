@@ -27,6 +27,7 @@ from conv_spec.spec.arguments import Array
 
 ADDS = ("Add", "AddV2", "BiasAdd", "BiasAddV1")
 RESHAPES = ("Reshape", "Squeeze", "ExpandDims")
+GLOBAL_POOLS = {"Mean": "avg_pool2d", "Max": "max_pool2d"}
 WINDOWED = {
     "Conv2D": "conv2d",
     "Conv3D": "conv3d",
@@ -138,10 +139,10 @@ class Recogniser:
             operands = dict(zip(("scale", "offset", "mean", "variance"), inputs[1:], strict=True))
             epsilon = node.attr["epsilon"].f if "epsilon" in node.attr else 1e-4
             return Match("batch_norm", inputs[0], operands, {"epsilon": epsilon})
-        if node.op in ("Mean", "Max") and x.ndim == 4 and self.is_constant(inputs[1]):
-            if sorted(self.values[inputs[1]].ravel() % 4) == [1, 2]:
-                params = {"window": x.shape[1:3], "strides": (1, 1), "padding": "VALID"}
-                return Match("avg_pool2d" if node.op == "Mean" else "max_pool2d", inputs[0], {}, params)
+        reduces = node.op in GLOBAL_POOLS and x.ndim == 4 and self.is_constant(inputs[1])
+        if reduces and sorted(self.values[inputs[1]].ravel() % 4) == [1, 2]:
+            params = {"window": x.shape[1:3], "strides": (1, 1), "padding": "VALID"}
+            return Match(GLOBAL_POOLS[node.op], inputs[0], {}, params)
         if node.op in RESHAPES and x.ndim and y.shape[:1] == x.shape[:1]:
             return Match("flatten", inputs[0])
         return Match(node.op.lower(), inputs[0]) if node.op in ("Relu", "Softmax") else None
@@ -150,7 +151,9 @@ class Recogniser:
         op, x = WINDOWED[node.op], self.values[inputs[0]]
         steps = {name: list(attribute(node, name).list.i) for name in ("ksize", "strides")}
         if node.op == "MaxPoolV2":
-            steps = {name: self.values[it].tolist() for name, it in zip(steps, inputs[1:], strict=True)}
+            steps = {
+                name: self.values[it].tolist() for name, it in zip(steps, inputs[1:], strict=True)
+            }
         ones = [1] * len(steps["strides"])
         steps["dilations"] = list(attribute(node, "dilations").list.i) or ones
         if x.ndim != len(ones) or any(it and (it[0], it[-1]) != (1, 1) for it in steps.values()):
@@ -176,7 +179,9 @@ class Recogniser:
             return None
         if previous.op and "bias" in OPS[previous.op].optional and not previous.before_bias:
             joined = replace(previous, output=add.name, before_bias=previous.output)
-            return self._checked(joined, Match(previous.op, previous.inputs[0], {"bias": addends[0]}))
+            return self._checked(
+                joined, Match(previous.op, previous.inputs[0], {"bias": addends[0]})
+            )
         if previous.kind == "Mul" and (match := self._batch_norm(previous, addends[0])):
             joined = replace(previous, name=add.name, kind="batch norm", output=add.name)
             return self._checked(joined, match, feedable=False)

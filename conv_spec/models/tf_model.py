@@ -103,7 +103,9 @@ class _Builder:
         needed = upstream(nodes, wanted, inputs)
         read = {*wanted, *[tensor for name in needed for tensor in data_inputs(nodes[name])]}
         self.notes += [f"dropout is off at {name}" for name in dropouts if name in needed]
-        self.notes += [f"the feed of {it} has no effect on inference" for it in fed if it not in read]
+        self.notes += [
+            f"the feed of {it} has no effect on inference" for it in fed if it not in read
+        ]
         seeded = len(inputs) > given
         inputs = {name: samples for name, samples in inputs.items() if name in read}
         if not inputs:

@@ -1,0 +1,69 @@
+"""What `mnist` and `trace` share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from conv_spec.cli.options import KernelOptions
+from conv_spec.cli.output import emit_json, is_stdout
+from conv_spec.errors import UsageError
+
+if TYPE_CHECKING:
+    from conv_spec.models.results import Trace
+    from conv_spec.runner import Session
+
+Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the inputs that are made up.")]
+Target = Annotated[
+    list[str] | None,
+    Option(
+        "--target",
+        metavar="TARGET",
+        help="Judge these kernels on the model's layers. Repeat it for more C sources.",
+    ),
+]
+
+
+def kernels(
+    kernel: KernelOptions, target: list[str] | None
+) -> "AbstractContextManager[Session | None]":
+    """A worker for the user's kernels, if any are named."""
+    from conv_spec.runner import Session
+
+    if target or kernel.command:
+        return Session(kernel.source(target), kernel.declared())
+    if kernel != KernelOptions():
+        raise UsageError("options that describe a kernel need --target or --exec")
+    return nullcontext()
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Appears on a terminal at the first step, and goes at the end."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, visible=False)
+        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+
+
+def finish(result: "Trace", json_file: Path | None, variables: bool = True) -> None:
+    """Reports the result, and exits with its status."""
+    from rich.console import Console
+
+    from conv_spec.report.layers import print_layers
+
+    if not is_stdout(json_file):
+        print_layers(Console(highlight=False), result, variables)
+    if json_file:
+        emit_json(json_file, result.to_json())
+    if result.failed:
+        raise Exit(1)
+    if not result.ok:
+        doubts = [f"{it.name}: {it.message}" for it in result.layers if not it.ok]
+        doubts += [f"{it.file}: {it.message}" for it in result.dumps if not it.ok]
+        raise UsageError(f"could not judge {doubts[0]}")

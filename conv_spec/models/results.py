@@ -1,0 +1,152 @@
+"""What a layer-by-layer comparison found."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from conv_spec.case import Call
+from conv_spec.judge import Kind
+from conv_spec.models.network import Layer, Variable
+from conv_spec.ops import OPS
+from conv_spec.ops.op import Shape
+from conv_spec.spec.arguments import Array
+
+Status: TypeAlias = Literal["pass", "fail", "inconclusive", "unchecked", "skipped"]
+"""`unchecked`: the spec lacks the op. `skipped`: the user's kernels do not offer this layer."""
+
+
+class Sample(NamedTuple):
+    """One sample at one layer, in the spec's layout, with a batch axis of 1."""
+
+    call: Call | None
+    """None for a comparison end to end."""
+    expected: Array
+    actual: Array
+
+
+@dataclass(kw_only=True)
+class Judged:
+    status: Status = "inconclusive"
+    kind: Kind | None = None
+    message: str = ""
+    bound_used: float = 0.0
+    """The largest error, as a share of its bound."""
+    causes: list[str] = field(default_factory=list)
+    candidates: list[str] = field(default_factory=list)
+    explanation: list[str] = field(default_factory=list)
+    """A sentence for each cause."""
+    worst: Sample | None = None
+    """The sample that failed or, failing none, came nearest to its bound."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status not in ("fail", "inconclusive")
+
+    def to_json(self) -> dict[str, Any]:
+        names = "ok status kind message bound_used causes candidates explanation"
+        return {name: getattr(self, name) for name in names.split()}
+
+
+@dataclass
+class LayerResult(Judged):
+    layer: Layer
+    inputs: list[str]
+    """The names of the layers, or inputs of the network, that it reads."""
+    pads: tuple[tuple[int, int], ...] = ()
+    probes: int = 0
+    """How many calls with exact and sparse data, at this layer's shape, it also got."""
+
+    @property
+    def name(self) -> str:
+        return self.layer.name
+
+    def to_json(self) -> dict[str, Any]:
+        layer = self.layer
+        described: dict[str, Any] = {"op": layer.op, "node_op": layer.kind, "inputs": self.inputs}
+        described |= {"output": layer.output, "shape": layer.shape, "params": dict(layer.params)}
+        weights = {k: {"name": w.name, "shape": w.value.shape} for k, w in layer.weights.items()}
+        rest = {"pads": self.pads, "weights": weights, "probes": self.probes}
+        return {"name": self.name, **super().to_json(), **described, **rest}
+
+
+@dataclass
+class EndResult(Judged):
+    """One output, with each side fed by its own earlier layers."""
+
+    name: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, **super().to_json()}
+
+
+@dataclass
+class DumpResult(Judged):
+    """One array that a port wrote. It is `unchecked` if it matches nothing or cannot be read."""
+
+    file: str
+    label: str = ""
+    """Its name within the file."""
+    matches: str | None = None
+    """The variable or node that it holds."""
+    layer: str | None = None
+    """For a node, the layer that it is judged as the output of."""
+    layout: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        names = "file", "label", "matches", "layer", "layout"
+        return {name: getattr(self, name) for name in names} | super().to_json()
+
+
+@dataclass
+class Trace:
+    """The result of `trace` or `mnist`."""
+
+    model: str
+    variables: list[Variable] = field(default_factory=list)
+    engine: str = ""
+    """The framework that gave each layer its input."""
+    subject: str = ""
+    """What was judged: that framework, or the user's kernels."""
+    inputs: dict[str, Shape] = field(default_factory=dict)
+    samples: int = 0
+    layers: list[LayerResult] = field(default_factory=list)
+    end_to_end: list[EndResult] = field(default_factory=list)
+    dumps: list[DumpResult] = field(default_factory=list)
+    """Variables first, then nodes in the order of the network, then what matched nothing."""
+    notes: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
+    """For `mnist`: images, correct and generated."""
+
+    @property
+    def failed(self) -> bool:
+        return any(it.status == "fail" for it in [*self.layers, *self.end_to_end, *self.dumps])
+
+    @property
+    def ok(self) -> bool:
+        """Also false if a layer or a dump could not be judged."""
+        return not self.failed and all(it.ok for it in [*self.layers, *self.dumps])
+
+    @property
+    def first_divergence(self) -> DumpResult | None:
+        return next((it for it in self.dumps if it.status == "fail" and it.layer), None)
+
+    def to_json(self) -> dict[str, Any]:
+        names = "model", "engine", "subject", "inputs", "samples", "notes"
+        first = self.first_divergence
+        return {
+            "format": 1,
+            "ok": self.ok,
+            **self.counts,
+            **{name: getattr(self, name) for name in names},
+            "variables": [it._asdict() for it in self.variables],
+            "layers": [it.to_json() for it in self.layers],
+            "end_to_end": [it.to_json() for it in self.end_to_end],
+            "dumps": [it.to_json() for it in self.dumps],
+            "first_divergence": first and first.layer,
+        }
+
+
+def resolved_pads(call: Call) -> tuple[tuple[int, int], ...]:
+    op = OPS[call.op]
+    plan = op.plan_of(call)
+    pads = [plan[name] for name in op.bundles.get("pads", ())]
+    return tuple(zip(pads[::2], pads[1::2], strict=True))

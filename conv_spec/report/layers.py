@@ -1,0 +1,143 @@
+"""Prints a layer-by-layer comparison."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from math import prod
+
+from rich.console import Console
+from rich.text import Text
+
+from conv_spec.models.results import DumpResult, Judged, LayerResult, Trace
+
+COLOURS = {"pass": "green", "fail": "bold red", "inconclusive": "yellow"}
+Row = Sequence[str | Text]
+
+
+def print_layers(console: Console, result: Trace, variables: bool = True) -> None:
+    for line in _lines(result, variables):
+        console.print(Text(line) if isinstance(line, str) else line, soft_wrap=True)
+
+
+def _lines(result: Trace, variables: bool) -> Iterator[str | Text]:
+    yield f"model   {result.model}"
+    if result.layers:
+        judged = "" if result.subject == result.engine else f"{result.subject}, on the values of "
+        yield f"judged  {judged}{result.engine}"
+    for name, shape in result.inputs.items():
+        yield f"input   {name} {_size(shape[1:])}, {_count(result.samples, 'sample')}"
+    for note in result.notes:
+        yield f"note    {note}"
+    if variables and result.variables:
+        yield from _variables(result)
+    if result.layers:
+        heading: Row = "layer", "op", "output", "verdict", "bound used", "parameters"
+        ends = [(it.name, "end to end", "", _status(it), _used(it), "") for it in result.end_to_end]
+        yield from _table(heading, [*map(_layer_row, result.layers), *ends])
+    if result.dumps:
+        heading = "dump", "holds", "verdict", "bound used", "as"
+        yield from _table(heading, map(_dump_row, result.dumps))
+
+    failed = [(it.name, it) for it in result.layers if not it.ok]
+    ends_shown = [(f"{it.name}, end to end", it) for it in result.end_to_end if not it.ok]
+    dumps = [(_dump_name(it), it) for it in result.dumps if it.status == "fail"]
+    for name, it in [*failed, *([] if failed else ends_shown), *dumps]:
+        yield from _finding(name, it)
+    yield ""
+    yield from _summary(result)
+
+
+def _variables(result: Trace) -> Iterator[str | Text]:
+    used = [it for it in result.variables if not it.training_only]
+    rows = [(it.name, _size(it.shape), it.dtype) for it in used]
+    yield from _table(("variable", "shape", "type"), rows)
+    aside = [it.name for it in result.variables if it.training_only]
+    total = (
+        f"{_count(sum(prod(it.shape) for it in used), 'value')} in {_count(len(used), 'variable')}"
+    )
+    examples = ", ".join(aside[:3]) + ", ..." * (len(aside) > 3)
+    yield total + (f"; {len(aside)} for training set aside ({examples})" if aside else "")
+
+
+def _layer_row(result: LayerResult) -> Row:
+    layer = result.layer
+    words = [f"w {_size(it.value.shape)}" for name, it in layer.weights.items() if name == "w"]
+    words += ["bias"] * ("bias" in layer.weights)
+    for name, value in layer.params.items():
+        if name == "padding":
+            mode = value if isinstance(value, str) else "pads"
+            words.append(mode if mode == "VALID" else f"{mode} {' '.join(map(str, result.pads))}")
+        elif isinstance(value, tuple):
+            words += [f"{name} {_size(value)}"] * (name == "window" or set(value) != {1})
+        elif (name, value) != ("groups", 1):
+            words.append(f"{name} {value:g}")
+    op = layer.op or layer.kind
+    return layer.name, op, _size(layer.shape[1:]), _status(result), _used(result), ", ".join(words)
+
+
+def _dump_row(dump: DumpResult) -> Row:
+    detail = dump.layout if dump.status in ("pass", "fail") else dump.message
+    return _dump_name(dump), dump.matches or "-", _status(dump), _used(dump), detail
+
+
+def _dump_name(dump: DumpResult) -> str:
+    return f"{dump.file}: {dump.label}" if dump.label else dump.file
+
+
+def _finding(name: str, result: Judged) -> Iterator[str | Text]:
+    yield ""
+    yield Text.assemble(name, "  ", _status(result), f"  {result.kind or ''}")
+    yield f"  {result.message or 'rounding alone could change every value'}"
+    for sentence in result.explanation:
+        yield f"  cause   {sentence}"
+    if result.candidates:
+        yield f"  or      {', '.join(result.candidates)}"
+
+
+def _summary(result: Trace) -> Iterator[str | Text]:
+    counts = result.counts
+    if "correct" in counts:
+        share = counts["correct"] / counts["images"]
+        yield f"{counts['correct']:,} of {_count(counts['images'], 'digit')} right ({share:.2%})"
+    for what, results in ("layer", result.layers), ("dump", result.dumps):
+        if statuses := [it.status for it in results]:
+            tally = [f"{statuses.count(it)} {it}" for it in dict.fromkeys(statuses)]
+            yield f"{_count(len(statuses), what)}: {', '.join(tally)}"
+    if first := result.first_divergence:
+        causes = f" ({', '.join(first.causes)})" if first.causes else ""
+        yield Text(f"The port first diverges at {first.layer}{causes}", COLOURS["fail"])
+    if result.layers or result.dumps:
+        status = "pass" if result.ok else "fail" if result.failed else "inconclusive"
+        yield Text(status.upper(), COLOURS[status])
+
+
+def _table(heading: Row, rows: Iterable[Row]) -> Iterator[str | Text]:
+    """Plain columns that never wrap or cut a name, so that it can be copied and searched for."""
+    table = [[Text(str(it), "bold") for it in heading], *rows]
+    widths = [max(len(row[column]) for row in table) for column in range(len(heading))]
+    yield ""
+    for row in table:
+        line = Text()
+        for cell, width in zip(row, widths, strict=True):
+            line.append(cell).append(" " * (width - len(cell) + 2))
+        line.rstrip()
+        yield line
+
+
+def _status(result: Judged) -> Text:
+    word = "FAIL" if result.status == "fail" else result.status
+    return Text(word, COLOURS.get(result.status, "dim"))
+
+
+def _used(result: Judged) -> str:
+    if result.status not in ("pass", "fail") or not result.worst:
+        return ""
+    if result.bound_used > 1:
+        return "over" if result.bound_used > 1e6 else f"{result.bound_used:,.1f}x"
+    return f"{result.bound_used:.1%}" if result.bound_used else "exact"
+
+
+def _size(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape)) or "1"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
