@@ -11,18 +11,30 @@ ENTRY_POINT_GROUP = "conv_spec.targets"
 
 class Framework(NamedTuple):
     loader: str
-    module: str
+    modules: str
+    """The top-level modules that it needs, separated by spaces."""
     extra: str
 
 
 FRAMEWORKS = {
     "tensorflow": Framework("tensorflow:TensorFlowTarget", "tensorflow", "tensorflow"),
+    "torch": Framework("torch:TorchTarget", "torch", "torch"),
+    "jax": Framework("jax:JaxTarget", "jax", "jax"),
+    "onnxruntime": Framework("onnxruntime:OnnxRuntimeTarget", "onnxruntime onnx", "onnx"),
+    "onnx-reference": Framework("onnx_reference:OnnxReferenceTarget", "onnx", "onnx"),
+    "openvino": Framework("openvino:OpenVinoTarget", "openvino", "openvino"),
+    "opencv": Framework("opencv:OpenCvTarget", "cv2 onnx", "opencv"),
+    "litert": Framework("litert:LiteRtTarget", "ai_edge_litert", "litert"),
 }
 
 
+def is_installed(name: str) -> bool:
+    """Whether a built-in framework could be imported. Nothing is."""
+    return all(map(find_spec, FRAMEWORKS[name].modules.split()))
+
+
 def require(name: str) -> None:
-    """Checks, without importing it, that a built-in framework is installed."""
-    if find_spec(FRAMEWORKS[name].module) is None:
+    if not is_installed(name):
         raise UsageError(
             f"{name} is not installed. Add it to the environment that has conv-spec with: "
             f'python -m pip install "conv-spec[{FRAMEWORKS[name].extra}]"'

@@ -1,0 +1,71 @@
+"""What the framework targets share: one method per family of ops, whatever the spatial rank."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.errors import Unsupported
+from conv_spec.ops import OPS
+from conv_spec.targets.target import Support
+
+CHANNELS_FIRST = Declaration(layout="NCDHW", filter_layout="OIDHW")
+LAYERS = dict.fromkeys(("dense", "relu", "softmax", "flatten", "batch_norm"), "")
+DENSE_GRADIENTS = dict.fromkeys(("dense_grad_input", "dense_grad_weights"), "")
+# What a framework offers if its operators have the attributes of ONNX's.
+ONNX_LIKE = {
+    **dict.fromkeys(("conv", "depthwise_conv", "conv_transpose"), "any-padding"),
+    "max_pool": "any-padding, dilated=0..1, ceil_mode=0..1",
+    "avg_pool": "any-padding, dilated=0..1, ceil_mode=0..1, count_include_pad=0..1",
+    **LAYERS,
+}
+
+
+def family(op: str) -> str:
+    """An op's name without its rank: `conv` for conv3d, `max_pool_grad` for max_pool2d_grad."""
+    return re.sub(r"[123]d", "", op)
+
+
+def offering(constraints: Mapping[str, str]) -> dict[str, Support]:
+    """The ops that are named, or whose family is, each under its `only` constraints."""
+    return {
+        op: Support(Declaration(only))
+        for op in OPS
+        if (only := constraints.get(op, constraints.get(family(op)))) is not None
+    }
+
+
+def require_dtype(call: Call, *offered: str) -> None:
+    if (dtype := next(iter(call.operands.values())).dtype.name) not in offered:
+        raise Unsupported(f"it has no {dtype} kernel")
+
+
+def forward_of(gradient: Call) -> Call:
+    """The call to differentiate. Zeros stand in for an operand on which the gradient is linear."""
+    op, operands = OPS[gradient.op], dict(gradient.operands)
+    zeros = np.zeros(op.out_shape(op.plan_of(gradient)), operands.pop("dy").dtype)
+    operands.setdefault(op.gradient_of or "", zeros)
+    params = {name: value for name, value in gradient.params.items() if name != op.sizing}
+    return Call(op.name.partition("_grad")[0], operands, params, gradient.memory)
+
+
+def with_output_padding(transposed: Call) -> dict[str, Any]:
+    """A transposed convolution's parameters, with pads and `output_padding` in place of a size."""
+    op = OPS[transposed.op]
+    plan = op.plan_of(transposed)
+    pads, extras = ([plan[k] for k in op.bundles[name]] for name in ("pads", "output_padding"))
+    params = {name: value for name, value in transposed.params.items() if name != op.sizing}
+    return params | {
+        "padding": [*zip(pads[::2], pads[1::2], strict=True)],
+        "output_padding": extras,
+    }
+
+
+def with_ceil_pads(call: Call) -> dict[str, Any]:
+    """The parameters, with zero pads for VALID in ceil mode: ONNX's VALID never rounds up."""
+    if call.params.get("ceil_mode") and call.params["padding"] == "VALID":
+        return call.params | {"padding": [(0, 0)] * len(call.params["window"])}
+    return call.params

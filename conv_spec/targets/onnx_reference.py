@@ -1,0 +1,31 @@
+"""The evaluator in `onnx.reference` as a target."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.ops import OPS
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.framework import CHANNELS_FIRST, offering
+from conv_spec.targets.layouts import from_layout
+from conv_spec.targets.onnx_model import OFFERED, model_of
+from conv_spec.targets.settings import choose
+from conv_spec.targets.target import Description, Source, Target
+
+
+class OnnxReferenceTarget(Target):
+    def __init__(self, source: Source, scratch: Path) -> None:
+        settings = choose(source)
+        # The first evaluator imports every operator. Do that before any fork.
+        self.run(Call("relu", {"x": np.zeros((1, 1), np.float32)}), Declaration())
+        ops = offering(OFFERED)
+        self.description = Description("onnx-reference", ops, onnx.__version__, settings)
+
+    def run(self, call: Call, declared: Declaration) -> Array:
+        model, feeds = model_of(call)
+        output = ReferenceEvaluator(model).run(None, feeds)[0]
+        return from_layout(output, OPS[call.op], CHANNELS_FIRST)
