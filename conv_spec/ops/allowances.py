@@ -38,6 +38,8 @@ class Allowance:
     nan_may_spread: bool = False
     nearest: Callable[[Array], Array] | None = None
     """If several answers are right, gives the one to compare an output with."""
+    leeway: Array | float = 0.0
+    """How far another right answer may lie from the spec's."""
 
 
 def sum_of_products(
@@ -72,7 +74,7 @@ def sum_of_products(
     smallest = min(float(size.min(initial=np.inf)) for size in factors)
     if smallest == 0:  # Adding zero is exact, so sparse data gets a tighter bound.
         roundings = compute(call.changed(**{k: v != 0 for k, v in sizes.operands.items()}))
-    bound = relative_error(roundings, 2, arithmetic) * magnitude
+    bound = relative_error(sum_roundings(roundings) + (roundings > 0), 2, arithmetic) * magnitude
     bound[unspecified] = np.inf
     # Each product and partial sum may be flushed to zero, and so may a subnormal operand.
     flushed = arithmetic.narrowest.smallest_normal
@@ -88,7 +90,7 @@ def average(
     """A sum, a reciprocal and a product, in any order. A reciprocal rounds, so never exact."""
     sizes, peaks, finite = _absolute(call)
     magnitude = compute(sizes)
-    bound = relative_error(terms + 1, 1, arithmetic) * magnitude
+    bound = relative_error(sum_roundings(terms) + 2, 1, arithmetic) * magnitude
     bound += arithmetic.narrowest.smallest_normal * (2 * terms + 1)
     bound[_may_overflow(magnitude * terms, arithmetic)] = np.inf
     if arithmetic.algorithm != "direct":
@@ -165,6 +167,11 @@ def _absolute(call: Call) -> tuple[Call, dict[str, float], bool]:
             peak = size.max()
         peaks[name] = float(peak)
     return Call(call.op, sizes, call.params), peaks, finite
+
+
+def sum_roundings(terms: Array | int) -> Array:
+    """The roundings that a term can meet in a sum. Kahan's can cost three, however short it is."""
+    return np.where(terms > 1, np.maximum(terms - 1, 3), 0)
 
 
 def relative_error(roundings: Array | int, narrowed: int, arithmetic: Arithmetic) -> Array:

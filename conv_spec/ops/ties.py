@@ -6,7 +6,13 @@ import numpy as np
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call
-from conv_spec.ops.allowances import COARSEST_ERROR, Allowance, Compute, relative_error
+from conv_spec.ops.allowances import (
+    COARSEST_ERROR,
+    Allowance,
+    Compute,
+    relative_error,
+    sum_roundings,
+)
 from conv_spec.spec.arguments import Array
 from conv_spec.spec.geometry import Axis
 from conv_spec.spec.gradients import maxima
@@ -31,7 +37,7 @@ def routing(
     tied = np.bincount(window, minlength=dy.size)[window] > 1
     magnitude, routes = per_input(np.abs(given)), per_input(given != 0)
     # The sums, and a reciprocal and a product for a share.
-    roundings = np.maximum(routes - 1, 0) + 2 * (per_input(tied) > 0)
+    roundings = sum_roundings(routes) + 2 * (per_input(tied) > 0)
     bound = relative_error(roundings, 1, arithmetic) * magnitude + 2 * flushed * routes
     bound[magnitude > arithmetic.narrowest.largest] = np.inf
     # A window with no maximum may send its gradient anywhere in its image and channel.
@@ -49,7 +55,8 @@ def routing(
         kept = np.abs(excess) <= np.bincount(joined, bound.ravel())
         return np.where(kept[joined].reshape(x.shape), near, expected)
 
-    return Allowance(bound, COARSEST_ERROR * magnitude, magnitude, nearest=nearest)
+    leeway = per_input(np.abs(given) * tied)
+    return Allowance(bound, COARSEST_ERROR * magnitude, magnitude, nearest=nearest, leeway=leeway)
 
 
 def _candidates(x: Array, axes: list[Axis], slack: float) -> tuple[Array, Array]:

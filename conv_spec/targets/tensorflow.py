@@ -1,6 +1,7 @@
 """TensorFlow's CPU kernels as a target: its own, oneDNN's or XLA's, channels last or first."""
 
 import os
+import re
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +37,13 @@ REFUSED = {
     "onednn": {"conv3d": f"{MODES_ONLY}, groups=1"},
     "xla": dict.fromkeys(("max_pool", "max_pool_grad"), MODES_ONLY),
 }
+# For some pads and dtypes oneDNN hands a call to TensorFlow's own kernel, which then refuses it.
+# The last is how it refuses the filter gradient of a grouped convolution.
+_REFUSAL = re.compile(
+    "only supports (NHWC|dilated rates of 1|equal length strides)|do not yet support dilation"
+    "|Gradients for grouped convolutions|Could not find device for node"
+    "|is not in the list of allowed values|filter_size does not have enough elements"
+)
 
 
 class TensorFlowTarget(Target):
@@ -80,4 +88,11 @@ class TensorFlowTarget(Target):
         function = partial(getattr(self._calls, family(call.op)), **call.params)
         if self._compiles:
             function = self._tf.function(function, jit_compile=True, autograph=False)
-        return from_layout(function(**present(call, self._layout)).numpy(), op, self._layout)
+        # Given a NumPy array, an op whose type defaults to float32 would narrow float64 to that.
+        tensors = {k: self._tf.constant(v) for k, v in present(call, self._layout).items()}
+        try:
+            return from_layout(function(**tensors).numpy(), op, self._layout)
+        except self._tf.errors.OpError as error:
+            if refusal := _REFUSAL.search(error.message):
+                raise Unsupported(f"TensorFlow refuses it: {refusal[0]}") from error
+            raise

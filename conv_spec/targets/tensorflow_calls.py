@@ -93,7 +93,7 @@ class Calls:
         shape = [-1, 1, 1] if self._channels_first else [-1]
         given = {name: self._tf.reshape(values, shape) for name, values in vectors.items()}
         arguments = [given.get(name) for name in ("mean", "variance", "offset", "scale")]
-        return self._tf.nn.batch_normalization(self._tf.convert_to_tensor(x), *arguments, epsilon)
+        return self._tf.nn.batch_normalization(x, *arguments, epsilon)
 
     def _biased(self, y: Any, bias: Any) -> Any:
         if bias is None:
