@@ -1,12 +1,29 @@
 """A call of one op with its values, and a case: the calls that make one test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from conv_spec.spec.arguments import Array
 
 Plan: TypeAlias = dict[str, Any]
 """A call without its values: sizes and parameters by name, a data recipe and a seed."""
+
+
+class Columns(dict[str, Any]):
+    """Many plans as one, whose entries are arrays, so that a condition tests them all at once."""
+
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._plans = plans
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._plans[0]
+
+    def __missing__(self, name: str) -> Array:
+        column = self[name] = np.array([plan[name] for plan in self._plans])
+        return column
 
 
 @dataclass(slots=True)

@@ -29,6 +29,14 @@ class Declaration:
         given["only"] = ", ".join(filter(None, (self.only, other.only)))
         return replace(self, **given)
 
+    def options(self, beyond: "Declaration") -> list[str]:
+        """The words of a command line that declare what differs from `beyond`."""
+        words = []
+        for name, value in asdict(self).items():
+            if value and value != getattr(beyond, name):
+                words += [f"--{name.replace('_', '-')}", value]
+        return words
+
     @classmethod
     def of(cls, **words: Any) -> "Declaration":
         """From keywords as a user gives them: any letter case, NumPy types, a list for `only`."""

@@ -1,5 +1,6 @@
 """Runs cases on a target in a supervised worker, and shrinks those that fail."""
 
+from conv_spec.runner.bench import Bench, Trial
 from conv_spec.runner.session import Outcome, Patience, Session
 
-__all__ = ["Outcome", "Patience", "Session"]
+__all__ = ["Bench", "Outcome", "Patience", "Session", "Trial"]

@@ -3,9 +3,10 @@
 import io
 import pickle
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call
@@ -20,6 +21,8 @@ from conv_spec.targets.exits import describe_exit
 
 TICK_SECONDS = 0.02
 DEFAULT_TIMEOUT = 10.0
+REMEMBERED_CALLS = 5000
+NEVER_RETURNED, KEPT_ALLOCATING = RAN_AWAY = "never returned", "kept allocating memory"
 
 
 class Outcome(NamedTuple):
@@ -30,6 +33,7 @@ class Outcome(NamedTuple):
     """None if the kernel returned normally."""
     message: str = ""
     seconds: float = 0.0
+    died: bool = False
 
 
 class Patience(NamedTuple):
@@ -56,8 +60,9 @@ class Session:
             for op, support in self.description.ops.items()
         }
         """Per op, what the kernel declares with the user's options on top."""
-        self.history: list[Any] = []
-        """A label for each call that the current process has run."""
+        self.history: deque[Callable[[], Call]] = deque(maxlen=REMEMBERED_CALLS)
+        """What rebuilds each of the last calls that the latest process ran."""
+        self._calls = 0
         if missing := [op for op in source.ops if op not in self.declared]:
             self.close()
             raise UsageError(
@@ -88,7 +93,7 @@ class Session:
             kill_tree(self._pid)
             while not (self._worker.reply() or "").startswith("ended"):
                 pass
-        self._pid, self.history = None, []
+        self._pid = None
 
     def run(self, calls: Sequence[Call], patience: Patience | None = None) -> list[Outcome]:
         """An outcome for every call. The worker is replaced as often as it dies."""
@@ -100,7 +105,10 @@ class Session:
         return outcomes
 
     def run_some(
-        self, calls: Sequence[Call], patience: Patience, labels: Sequence[Any] = ()
+        self,
+        calls: Sequence[Call],
+        patience: Patience,
+        rebuilders: Sequence[Callable[[], Call]] = (),
     ) -> list[Outcome]:
         """Outcomes for at least the first call. It stops after a death, or if the batch is slow."""
         pid = self._pid or self._start()
@@ -125,18 +133,17 @@ class Session:
                 outcomes.append(excess or self._crash(describe_exit(int(reply.split()[1])), True))
         elif outcomes[-1].kind == "crash":
             outcomes[-1] = self._crash(outcomes[-1].message, False)
-        self.history += (labels or [None] * len(calls))[: len(outcomes)]
-        if outcomes[-1].kind == "crash" and self._pid:
-            history = self.history
+        self.history += rebuilders[: len(outcomes)]
+        self._calls += len(outcomes)
+        if outcomes[-1].died:
             self.restart()
-            self.history = history
         return outcomes
 
     def renew_if_worn(self) -> None:
         """Replaces a process that has run long or leaked much."""
         if self._pid is not None:
             grown = resident_bytes(self._processes) - self._resident_at_start
-            if len(self.history) >= self.description.calls_per_process or grown > 1 << 31:
+            if self._calls >= self.description.calls_per_process or grown > 1 << 31:
                 self.restart()
 
     def _start(self) -> int:
@@ -149,7 +156,8 @@ class Session:
         word, number = (self._worker.reply() or "").split()
         if word != "started":  # The supervisor itself was killed from outside.
             return self._start()
-        self._pid, self.history = int(number), []
+        self._pid, self._calls = int(number), 0
+        self.history.clear()
         self._processes = tree(self._pid)
         self._resident_at_start = resident_bytes(self._processes)
         return self._pid
@@ -167,9 +175,9 @@ class Session:
             else:
                 self._processes = tree(pid)
             if (waited := time.monotonic() - progressed) > patience.seconds:
-                excess = Outcome(None, "hang", "never returned", waited)
+                excess = Outcome(None, "hang", NEVER_RETURNED, waited, died=True)
             elif resident_bytes(self._processes) - resident > patience.memory:
-                excess = Outcome(None, "memory", "kept allocating memory", waited)
+                excess = Outcome(None, "memory", KEPT_ALLOCATING, waited, died=True)
             if excess:
                 kill_tree(pid)
         return reply, excess
@@ -177,4 +185,4 @@ class Session:
     def _crash(self, how: str, ended: bool) -> Outcome:
         printed = self._worker.last_words(ended)
         kind: Kind = "memory" if "AddressSanitizer" in printed else "crash"
-        return Outcome(None, kind, f"{how}: {printed}" if printed else how)
+        return Outcome(None, kind, f"{how}: {printed}" if printed else how, died=True)

@@ -65,7 +65,7 @@ class _Entry:
         self.support = Support(declared, notes=notes_for(op))
 
     def __call__(self, call: Call, declared: Declaration) -> Array:
-        flat, dtype = flatten_call(call, declared), call.operands["x"].dtype
+        flat, dtype = flatten_call(call, declared), call.operands[self._op.input].dtype
         given = {name: values.tobytes() for name, values in flat.operands.items()}
         placed = {name: self._buffers[name].place(len(given[name]), call.memory) for name in given}
         for name, room in placed.items():

@@ -14,7 +14,7 @@ import numpy as np
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
 from conv_spec.errors import Unsupported, UsageError
-from conv_spec.ops import op_named
+from conv_spec.ops import OPS, op_named
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.exits import describe_exit
 from conv_spec.targets.flat import flatten_call, notes_for
@@ -44,7 +44,7 @@ class PipeTarget(Target):
 
     def run(self, call: Call, declared: Declaration) -> Array:
         self._program = self._program or _Program(self._command)
-        flat, dtype = flatten_call(call, declared), call.operands["x"].dtype
+        flat, dtype = flatten_call(call, declared), call.operands[OPS[call.op].input].dtype
         counts = {f"{name}_count": values.size for name, values in flat.operands.items()}
         numbers = flat.fields | counts | {"out_count": (wanted := prod(flat.out_shape))}
         line = " ".join([call.op, *[f"{name}={value}" for name, value in numbers.items()]])
@@ -61,7 +61,7 @@ class PipeTarget(Target):
         output = np.frombuffer(self._program.read(int(rest) * dtype.itemsize), dtype)
         if output.size != wanted:
             raise Fault("shape", f"{output.size} values where the spec gives {wanted}")
-        return from_layout(output.reshape(flat.out_shape), op_named(call.op), declared)
+        return from_layout(output.reshape(flat.out_shape), OPS[call.op], declared)
 
 
 class _Program:

@@ -29,6 +29,13 @@ USUAL_NAMES = {
     "avg_pool2d": ("avgpool", "averagepool", "averagepool2d", "averagepooling2d"),
     "dense": ("fc", "fullyconnected"),
     "batch_norm": ("batchnormalization", "batchnorm2d"),
+    "avg_pool1d": ("averagepool1d",),
+    "avg_pool3d": ("averagepool3d",),
+    "conv2d_transpose": ("convtranspose", "convtranspose2d", "deconv", "deconv2d"),
+    "conv2d_grad_input": ("conv2dbackpropinput",),
+    "conv2d_grad_filter": ("conv2dbackpropfilter",),
+    "max_pool2d_grad": ("maxpoolgrad", "maxpoolbackward", "maxpool2dbackward"),
+    "avg_pool2d_grad": ("avgpoolgrad", "avgpoolbackward", "avgpool2dbackward"),
 }
 
 
@@ -55,8 +62,11 @@ def ops_named_by(name: str, loosely: bool = False) -> list[str]:
     """The ops that a function's name stands for. Loosely, `max_pool_2x2` is a max pool."""
     plain = re.sub("[^a-z0-9]", "", name.lower())
     words = {op: (op.replace("_", ""), *USUAL_NAMES.get(op, ())) for op in OPS}
-    exact = [op for op in OPS if plain in words[op]]
-    return exact or [op for op in OPS if loosely and plain.startswith(words[op])]
+    starts = {word: op for op in OPS for word in words[op] if plain.startswith(word)}
+    longest = max(starts, key=len, default="")
+    rest = plain.removeprefix(longest)
+    fits = not rest or (loosely and not re.search("back|grad|prime|deriv", rest))
+    return [starts[longest]] if longest and fits else []
 
 
 def _load(argument: tuple[str, str] | bytes) -> tuple[str, Any]:

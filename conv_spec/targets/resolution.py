@@ -56,7 +56,7 @@ def resolve(
 
     if (flags or sanitize) and not isinstance(source.argument, Build):
         raise UsageError("-I, -D, --cflags and --sanitize apply to C and C++ sources only")
-    if settings and source.argument is not None:
+    if settings and not source.is_framework:
         raise UsageError("--setting applies to a framework only")
     chosen = source.settings | dict(settings or {})
     return replace(source, ops=tuple(dict.fromkeys(ops)) or source.ops, settings=chosen)

@@ -67,6 +67,10 @@ class Source:
     settings: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def is_framework(self) -> bool:
+        return self.argument is None
+
     def load(self, scratch: Path) -> Target:
         target: Target = resolve_name(self.loader)(self, scratch)
         return target

@@ -1,0 +1,147 @@
+"""Infers when a fault shows, such as `channels>32 and channels%8!=0`, by probing around it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from conv_spec.case import Columns, Plan
+from conv_spec.conditions import Term, entry_names
+from conv_spec.diagnose.neighbours import Neighbours
+from conv_spec.ops import Op
+from conv_spec.runner import Bench, Trial
+from conv_spec.runner.shrink import READABLE
+
+ROUNDS, PROBES_PER_ROUND, PROBES_PER_TERM = 4, 90, 14
+# A few failures may belong to another fault. More than this share refute a term.
+STRAY_SHARE = 0.02
+MOST_TERMS = 5
+MODULI = (2, 4, 8, 16, 32, 64, 3)
+COMPARED = (
+    ("height", "width"),
+    ("kernel_h", "kernel_w"),
+    ("stride_h", "stride_w"),
+    ("dilation_h", "dilation_w"),
+    ("pad_top", "pad_bottom"),
+    ("pad_left", "pad_right"),
+    ("pad_top", "pad_left"),
+    ("channels", "filters"),
+    ("groups", "channels"),
+    ("strides", "kernel"),
+    ("kernel", "size"),
+    ("pads", "kernel"),
+)
+
+
+def infer_condition(
+    bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]
+) -> tuple[list[Term], list[Trial]]:
+    """Terms that hold wherever the fault `shows`, and the probes in which it did."""
+    op, near, bench.spent = bench.op, Neighbours(bench.domain, smallest.plan), 0
+    showing, passing = [smallest], []
+    terms: list[Term] = []
+    plans = near.along_each_entry()
+    for remaining in range(ROUNDS, 0, -1):
+        # Each round may use its share of what is left, so that dear probes still refine.
+        limit = bench.spent + (1 - bench.spent) / min(remaining, 2)
+        for trial in bench.probe(plans):
+            if shows(trial):
+                showing.append(trial)
+            elif not trial.failed and not trial.skipped:
+                passing.append(trial.plan)
+            if bench.spent > limit:
+                break
+        starts = [trial.plan for trial in showing[1:]] or [smallest.plan]
+        terms = separate(op, [trial.plan for trial in showing], passing)
+        plans = [plan for term in terms for plan in _against(term, terms, near, starts)]
+        plans += islice(near.around(starts), PROBES_PER_ROUND)
+    return terms + _data_terms(bench, smallest, shows), showing
+
+
+def _against(term: Term, terms: list[Term], near: Neighbours, starts: list[Plan]) -> list[Plan]:
+    """Plans that break one term and keep the others. If one of them fails, the term is wrong."""
+    op = near.domain.op
+    entries = [name for t in term.per_axis(op) for name in (t.name, t.other) if name]
+    breaking = (
+        plan
+        for plan in near.around(starts, entries)
+        if all(bool(other.describes(op, plan)) != (other is term) for other in terms)
+    )
+    return list(islice(breaking, PROBES_PER_TERM))
+
+
+def separate(op: Op, failing: Sequence[Plan], passing: Sequence[Plan]) -> list[Term]:
+    """Few terms that hold for the failing plans and rule out many of the passing ones."""
+    if not passing:
+        return []
+    inside, outside = Columns(failing), Columns(passing)
+    excludes = {
+        term: (~np.asarray(term.describes(op, outside), bool), weight)
+        for term, weight in _candidates(op, inside)
+        if (holds := np.asarray(term.describes(op, inside))).ndim
+        and holds[0]
+        and (~holds).sum() <= STRAY_SHARE * len(failing)
+    }
+    terms: list[Term] = []
+    left = np.ones(len(passing), bool)
+    while excludes and len(terms) < MOST_TERMS:
+        best = max(excludes, key=lambda t: (excludes[t][0] & left).sum() * excludes[t][1])
+        if (excludes[best][0] & left).sum() < max(1, 0.05 * left.sum()):
+            break
+        terms.append(best)
+        left &= ~excludes[best][0]
+    for term in list(terms):
+        others = np.any([excludes[t][0] for t in terms if t is not term], axis=0)
+        if not (excludes[term][0] & ~others.astype(bool)).any():
+            terms.remove(term)
+    return sorted(terms, key=lambda term: _reading_order(op, term))
+
+
+def _candidates(op: Op, failing: Plan) -> Iterator[tuple[Term, float]]:
+    """Terms that the first failing plan suggests. A plainer one has more weight."""
+    names = [name for name in entry_names(op) if name in failing and name not in ("data", "work")]
+    for name in (*op.bundles, *names):
+        entries = op.bundles.get(name, (name,))
+        is_free = entries[0] in op.simplest and not name.startswith("pad")
+        weight = 1.0 if is_free else 0.5 if name in ("inputs", "outputs") else 0.8
+        values = np.array([failing[entry] for entry in entries])
+        first = values[0, 0].item()
+        if isinstance(first, str):
+            yield Term(name, "=", (first,)), 1.0
+            for word in op.choices.get(name, ("contiguous",)):
+                yield Term(name, "!=", (word,)), 0.9
+            continue
+        yield Term(name, "=", (first,)), weight * (0.99 if name not in op.optional else 1.01)
+        if isinstance(first, float):
+            yield Term(name, "!=", (op.simplest[name],)), weight
+            continue
+        largest = np.sort(values.max(axis=0))
+        strays = int(STRAY_SHARE * len(largest))
+        yield Term(name, ">", (int(min(largest[strays], values[:, 0].max())) - 1,)), weight
+        yield Term(name, "<", (int(largest[-1]) + 1,)), weight * 0.5
+        for modulus in MODULI:
+            yield Term(name, "!=", (0,), modulus=modulus), weight * 0.9
+            yield Term(name, "=", (first % modulus,), modulus=modulus), weight * 0.85
+        if name in op.bundles:
+            yield Term(name, "!=", (1,), modulus=2), weight * 0.85
+    for name, other in COMPARED:
+        widths = {len(op.bundles.get(word, "-")) for word in (name, other)}
+        if len(widths) == 1 and {name, other} <= {*op.bundles, *names}:
+            yield from ((Term(name, sign, other=other), 0.8) for sign in ("!=", "=", ">", "<"))
+
+
+def _data_terms(bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]) -> list[Term]:
+    """Names the recipes that show the fault, if plain integers do not."""
+    if smallest.plan["data"] in READABLE:
+        return []
+    recipes, bench.spent = bench.domain.choices["data"], 0
+    plans = [smallest.plan | {"data": name, "seed": n} for n in range(6) for name in recipes]
+    showing = {smallest.plan["data"], *(t.plan["data"] for t in bench.probe(plans) if shows(t))}
+    if "integers" in showing:
+        return []
+    return [Term("data", "=", tuple(name for name in recipes if name in showing))]
+
+
+def _reading_order(op: Op, term: Term) -> tuple[bool, int, bool]:
+    order = ["padding", "strides", "dilations", *op.bundles, *entry_names(op)]
+    return term.name != "padding", order.index(term.name), bool(term.modulus)

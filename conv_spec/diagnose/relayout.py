@@ -1,0 +1,101 @@
+"""Finds the layouts that a kernel really uses, by declaring others and asking it again."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+from conv_spec.declaration import Declaration
+from conv_spec.diagnose.catalogue import MISTAKES, Variant, variants_for
+from conv_spec.diagnose.catalogue.mistake import Depth
+from conv_spec.diagnose.evidence import Evidence, Fit, Observation
+from conv_spec.errors import UsageError
+from conv_spec.runner import Bench, Trial
+from conv_spec.targets.layouts import OUTPUT, axis_order, has_batch_axis
+
+IMAGE_LAYOUTS = ("NHWC", "NCHW", "HWC", "CHW", "CHWN", "HWCN")
+FILTER_LAYOUTS = ("HWIO", "OIHW", "OHWI", "HWOI", "IOHW", "IHWO")
+# Sizes that all differ, so that only the right order of axes gives the right output.
+_BASE = {"channels": 2, "filters": 4, "multiplier": 2, "data": "integers"}
+_PROBES = (
+    {"size": (5, 5, 5), "kernel": (3, 3, 3)},
+    {"size": (4, 5, 7), "kernel": (1, 2, 3), "channels": 3, "batch": 2},
+    {"size": (4, 6, 6), "kernel": (2, 2, 2), "channels": 3, "batch": 2, "filters": 5},
+)
+
+
+def online_variants(op: str) -> list[Variant]:
+    """A live kernel's layouts are found by asking it, so their emulations are left out."""
+    return [variant for variant in variants_for(op) if variant.mistake.depth != Depth.MEMORY]
+
+
+def find_layouts(bench: Bench) -> Declaration | None:
+    """Another declaration under which the kernel makes sense, if it makes none under its own."""
+    own, bench.spent = bench.declared, 0
+    if bench.session.source.is_framework or _score(bench, own, every=True):
+        return None
+    scores = {other: _score(bench, other) for other in _alternatives(bench, own)}
+    bench.declare(own)
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best and scores[best] else None
+
+
+def layout_causes(bench: Bench, own: Declaration, found: Declaration) -> list[Variant]:
+    """The differences between two declarations, as forms of the layout mistakes."""
+    op, causes = bench.op, []
+    image = next((name for name, axes in op.axes.items() if axes.startswith("N")), op.input)
+    for mistake, name in [("input", image), ("filter", "w"), ("output", OUTPUT)]:
+        if name in (*op.axes, OUTPUT):
+            before, after = (axis_order(op, name, declared)[1] for declared in (own, found))
+            if before != after and (name != OUTPUT or found.output_layout or not causes):
+                causes.append(Variant(MISTAKES[f"{mistake}-layout"], after))
+    return causes
+
+
+def _alternatives(bench: Bench, own: Declaration) -> list[Declaration]:
+    """One declaration for each distinct order of this op's axes."""
+    op = bench.op
+    distinct = {tuple(axis_order(op, name, own) for name in (*op.axes, OUTPUT)): own}
+    for output, image, filters in product(
+        (None, "NHWC", "NCHW"),
+        (own.layout, *IMAGE_LAYOUTS),
+        (own.filter_layout, *FILTER_LAYOUTS),
+    ):
+        other = replace(own, layout=image, filter_layout=filters, output_layout=output)
+        with suppress(UsageError):
+            has_batch_axis(op, other)
+            distinct.setdefault(tuple(axis_order(op, n, other) for n in (*op.axes, OUTPUT)), other)
+    return list(distinct.values())[1:]
+
+
+def _score(bench: Bench, declared: Declaration, every: bool = False) -> int:
+    """Two for each probe that passes, and one for each that a single mistake reproduces."""
+    try:
+        bench.declare(declared)
+    except UsageError:
+        return 0
+    domain, score = bench.domain, 0
+    for probe in _PROBES:
+        wanted = dict(_BASE)
+        for name, value in probe.items():
+            bundle = domain.op.bundles.get(name, ())
+            spread = isinstance(value, tuple)
+            wanted |= (
+                dict(zip(bundle[::-1], value[::-1], strict=False)) if spread else {name: value}
+            )
+        if not has_batch_axis(domain.op, declared):
+            wanted["batch"] = 1
+        plan = domain.fit(domain.simplest, **{k: wanted[k] for k in wanted if k in domain.simplest})
+        score += sum(_sense(bench, trial) for trial in bench.probe([plan] if plan else []))
+        if plan and not score and not every:
+            break
+    return score
+
+
+def _sense(bench: Bench, trial: Trial) -> int:
+    if trial.outcome.output is None:
+        return 0
+    if not trial.failed:
+        return 2
+    seen = Evidence(Observation(trial.call, trial.outcome.output), bench.arithmetic, failed=True)
+    varied = len(set(trial.outcome.output.ravel().tolist())) > 2
+    return varied and any(seen.fit((v,)) is Fit.REPRODUCES for v in online_variants(trial.call.op))

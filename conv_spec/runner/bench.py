@@ -1,0 +1,157 @@
+"""One op of one target, ready to be asked: builds calls, runs them and judges the outputs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from conv_spec.case import Call, Plan
+from conv_spec.conditions import Term
+from conv_spec.declaration import Declaration
+from conv_spec.judge import Verdict, judge
+from conv_spec.ops import Op
+from conv_spec.runner.scope import scope_of
+from conv_spec.runner.session import DEFAULT_TIMEOUT, RAN_AWAY, Outcome, Patience, Session
+from conv_spec.strategies.data import build
+
+NOT_RUN = Outcome(None, "skipped")
+# A kernel that compiles itself does so in its first call.
+FIRST_CALL_FACTOR = 3
+# What one probe costs, as a share of what one step of a diagnosis may spend. Counting rather
+# than timing keeps a diagnosis repeatable.
+PROBE, QUICK_DEATH, RUNAWAY, SLOW_DEATH = 1 / 2000, 1 / 120, 1 / 25, 1 / 6
+
+
+@dataclass(slots=True)
+class Trial:
+    """A call, and once it has run, what became of it."""
+
+    plan: Plan
+    call: Call
+    generated: bool = True
+    """False if the values do not follow from the plan, as with a stored case."""
+    outcome: Outcome = NOT_RUN
+    verdict: Verdict = Verdict()  # noqa: RUF009 (it is frozen)
+
+    @property
+    def skipped(self) -> bool:
+        return self.outcome.kind == "skipped"
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict.kind is not None
+
+    @property
+    def ran_away(self) -> bool:
+        """Whether the kernel had to be stopped."""
+        return self.outcome.message in RAN_AWAY
+
+    @property
+    def family(self) -> str:
+        """The way in which it failed. One fault can show as either kind of a family."""
+        if self.verdict.kind == "raises":
+            kind, _, rest = self.outcome.message.partition(":")
+            return f"raises {kind}" + (rest[rest.rfind(" (") :] if ", line " in rest else "")
+        if self.ran_away:
+            return self.outcome.message
+        families = {"precision": "value", "memory": "crash"}
+        return families.get(self.verdict.kind or "", self.verdict.kind or "")
+
+
+class Bench:
+    def __init__(self, session: Session, op: Op, timeout: float = DEFAULT_TIMEOUT) -> None:
+        self.session, self.op, self.timeout = session, op, timeout
+        self.arithmetic = session.arithmetic(op.name)
+        self.hasty = False
+        """Once a runaway is proven, others are stopped far sooner."""
+        self.spent = 0.0
+        self._slowest: float | None = None
+        self.notes: list[str] = []
+        self.declare(self.declared)
+
+    @property
+    def declared(self) -> Declaration:
+        return self.session.declared[self.op.name]
+
+    def declare(self, declared: Declaration) -> None:
+        self.scope = scope_of(self.op, self.session.description.ops[self.op.name], declared)
+        self.domain = self.scope.domain
+        self.session.declared[self.op.name] = declared
+
+    def settle_rank(self) -> None:
+        """A function written for rows alone, or images alone, is given only those."""
+        ranks = self.domain.choices.get("rank", ())
+        if len(ranks) < 2 or self.session.description.ops[self.op.name].takes is None:
+            return
+        wanted = {"height": 2, "width": 3, "channels": 4, "filters": 5, "data": "integers"}
+        base = self.domain.simplest | {k: v for k, v in wanted.items() if k in self.domain.simplest}
+        plans = [plan for rank in ranks if (plan := self.domain.fit(base, rank=rank))]
+        trials = self.run(map(self.trial, plans))
+        taken = [trial for trial in trials if trial.verdict.kind not in ("raises", "shape")]
+        if len(plans) > len(taken) == 1:
+            rank = taken[0].plan["rank"]
+            self.declare(self.declared | Declaration(str(Term("rank", "=", (rank,)))))
+            self.notes.append(f"it takes only inputs with {rank} axes, so it was given only those")
+
+    def trial(self, plan: Plan) -> Trial:
+        return Trial(plan, build(self.op, plan, self.arithmetic))
+
+    def given(self, call: Call, data: str = "real") -> Trial:
+        """A trial of a call that comes with its values."""
+        return Trial(self.op.plan_of(call) | {"data": data, "seed": 0}, call, generated=False)
+
+    def run_some(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Runs and judges at least the first trial, in one batch."""
+        patience = self._patience(max(trial.plan["work"] for trial in trials))
+        rebuilders = [
+            partial(build, self.op, t.plan, self.arithmetic) if t.generated else t.call.changed
+            for t in trials
+        ]
+        outcomes = self.session.run_some([trial.call for trial in trials], patience, rebuilders)
+        return list(map(self._judged, trials, outcomes))
+
+    def run(self, trials: Iterable[Trial]) -> list[Trial]:
+        pending = list(trials)
+        done: list[Trial] = []
+        while len(done) < len(pending):
+            done += self.run_some(pending[len(done) :])
+        return done
+
+    def alone(self, trial: Trial, after: Sequence[Call] = ()) -> Trial:
+        """Runs a trial in a fresh process, with only the calls `after` before it."""
+        self.spent += QUICK_DEATH if self.session.restarts_quickly else SLOW_DEATH
+        self.session.restart()
+        self.session.run(after)
+        return self.run([trial])[0]
+
+    def probe(self, plans: Iterable[Plan]) -> Iterator[Trial]:
+        """Runs plans for as long as this step of a diagnosis can afford to."""
+        pending = map(self.trial, plans)
+        built: list[Trial] = []
+        while self.spent < 1 and (built := [*built, *islice(pending, 32 - len(built))]):
+            done = self.run_some(built)
+            del built[: len(done)]
+            yield from done
+
+    def _patience(self, work: int) -> Patience:
+        if self.hasty:
+            return Patience(min(0.08 + 5 * (self._slowest or 0), self.timeout), 1 << 27).for_work(
+                work
+            )
+        first = FIRST_CALL_FACTOR if self._slowest is None else 1
+        return Patience(self.timeout * first).for_work(work)
+
+    def _judged(self, trial: Trial, outcome: Outcome) -> Trial:
+        self.spent += PROBE
+        if outcome.kind is None:
+            assert outcome.output is not None
+            verdict = judge(trial.call, outcome.output, self.arithmetic)
+            self._slowest = max(self._slowest or 0, outcome.seconds)
+        elif outcome.kind == "skipped":
+            verdict = Verdict()
+        else:
+            verdict = Verdict(outcome.kind, outcome.message)
+            if outcome.died:
+                quick = RUNAWAY if outcome.message in RAN_AWAY else QUICK_DEATH
+                self.spent += quick if self.session.restarts_quickly else SLOW_DEATH
+        return Trial(trial.plan, trial.call, trial.generated, outcome, verdict)

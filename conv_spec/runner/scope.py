@@ -1,0 +1,90 @@
+"""The cases that a kernel can be given: what it asks for and declares, and what the user allows."""
+
+from dataclasses import dataclass
+
+from conv_spec.conditions import Term, parse
+from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
+from conv_spec.ops import Op
+from conv_spec.strategies.dice import Dice
+from conv_spec.strategies.domain import Domain
+from conv_spec.strategies.sampling import sample
+from conv_spec.targets import Support
+from conv_spec.targets.flat import RESOLVED_PADS_NOTE
+from conv_spec.targets.layouts import has_batch_axis
+
+# For a parameter that has no default, a constraint that would pin it.
+PINS = {"window": "window=2", "epsilon": "epsilon=1e-3"}
+
+
+@dataclass
+class Scope:
+    domain: Domain
+    notes: list[str]
+    """What a check within this domain does not cover."""
+    untaken: frozenset[str] = frozenset()
+    """The parameters that the kernel is never told."""
+
+
+def scope_of(op: Op, support: Support, declared: Declaration) -> Scope:
+    asked = Domain(op, declared.only)
+    constraints, notes = [declared.only], list(support.notes)
+    if not has_batch_axis(op, declared):
+        constraints.append("batch=1")
+        notes.append("its layout has no batch axis, so each case has one sample")
+
+    untaken: list[str] = []
+    if (takes := support.takes) is not None:
+        told = takes | {"padding"} if "pads" in takes else takes
+        untaken = [name for name in (*op.optional, *op.param_names) if name not in told]
+        for name in untaken:
+            constraints += _holding(name, asked)
+        constraints += [text for name, text in op.extensions.items() if name in takes]
+        if "padding" in takes and "pads" not in takes:
+            constraints.append("padding!=EXPLICIT")
+            untaken.append("explicit pads")
+        if untaken:
+            notes.append(f"not varied, since it does not take them: {', '.join(untaken)}")
+        if "pads" in takes:
+            notes.append(RESOLVED_PADS_NOTE)
+
+    domain = Domain(op, ", ".join(filter(None, constraints)))
+    sample(domain, Dice.seeded(0))  # Impossible constraints are refused before any case runs.
+    return Scope(domain, notes, frozenset(untaken))
+
+
+def _holding(name: str, asked: Domain) -> list[str]:
+    """The constraints that keep a parameter fixed: where the user pins it, else at its default."""
+    op = asked.op
+    if name in op.optional:
+        return [f"{name}=0"]
+    if name == "padding" and not _is_pinned(name, asked):
+        pads = op.bundles["pads"]
+        if all(_is_pinned(pad, asked) for pad in pads):
+            return ["padding=EXPLICIT"]
+    if name in op.defaults:
+        held = []
+        for term in parse(op.defaults[name]):
+            singles = term.per_axis(op)
+            free = [single for single in singles if not _is_pinned(single.name, asked)]
+            held += [term] if free == singles else free
+        return list(map(str, held))
+    if name in PINS and all(_is_pinned(t.name, asked) for t in parse(PINS[name])[0].per_axis(op)):
+        return []
+    example = f', or say which it uses, as in --only "{PINS[name]}"' if name in PINS else ""
+    raise UsageError(f"the {op.name} function takes no {name}. Add that parameter{example}")
+
+
+def _is_pinned(entry: str, domain: Domain) -> bool:
+    if entry in domain.choices:
+        return len(domain.choices[entry]) == 1
+    siblings = next((names for names in domain.op.bundles.values() if entry in names), ())
+    if any(_follows(term, entry, siblings) for term in domain.terms):
+        return True
+    return sum(domain.allows(entry, value) for value in range(1024)) == 1
+
+
+def _follows(term: Term, entry: str, siblings: tuple[str, ...]) -> bool:
+    """Whether the term makes `entry` equal to another parameter, as `strides=kernel` does."""
+    pair = {term.name, term.other}
+    return bool(term.other and term.relation == "=" and entry in pair and pair - set(siblings))
