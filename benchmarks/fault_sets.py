@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.kernels import mutants
+from benchmarks.kernels import mistaken, mutants
 from benchmarks.kernels.equivalent import EQUIVALENT
 from benchmarks.kernels.narrow import NARROW_FAULTS
 from conv_spec.case import Call
+from conv_spec.diagnose.catalogue import MISTAKES
 from conv_spec.judge import judge
 from conv_spec.runner import Session
 from conv_spec.targets import resolve
@@ -32,6 +33,15 @@ class Planted:
             ]
 
 
+def known_mistakes() -> list[Planted]:
+    """Each mistake in its usual form, on the first op that can make it."""
+    return [
+        Planted(name, mistake.ops[0], partial(mistaken.source_of, name, mistake.ops[0]))
+        for name, mistake in MISTAKES.items()
+        if mistake.ops
+    ]
+
+
 def narrow_faults() -> list[Planted]:
     return [Planted(f.name, f.op, lambda f=f: f.function, f.stateless) for f in NARROW_FAULTS]
 
@@ -45,4 +55,4 @@ def c_mutants(folder: Path = mutants.LIBRARIES, equivalent: bool = False) -> lis
     ]
 
 
-FAULT_SETS = {"narrow": narrow_faults, "mutants": c_mutants}
+FAULT_SETS = {"catalogue": known_mistakes, "narrow": narrow_faults, "mutants": c_mutants}

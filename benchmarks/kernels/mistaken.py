@@ -1,0 +1,26 @@
+"""A mistake of the catalogue as a target."""
+
+from pathlib import Path
+
+from conv_spec.case import Call
+from conv_spec.declaration import Declaration
+from conv_spec.diagnose.catalogue import MISTAKES, predict
+from conv_spec.judge import expected_for
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.target import Description, Source, Support, Target
+
+
+def source_of(mistake: str, op: str) -> Source:
+    return Source(f"{__name__}:MistakenTarget", mistake, ops=(op,))
+
+
+class MistakenTarget(Target):
+    def __init__(self, source: Source, scratch: Path) -> None:
+        self.mistake = MISTAKES[source.argument]
+        self.description = Description(source.argument, dict.fromkeys(source.ops, Support()))
+
+    def run(self, call: Call, declared: Declaration) -> Array:
+        try:
+            return predict(call, [self.mistake])
+        except ValueError:  # Where the catalogue cannot tell, the kernel gets the benefit.
+            return expected_for(call)
