@@ -44,7 +44,12 @@ def conv2d_transpose(
         output_size = _usual_size(x.shape[1:-1], w.shape[:-2], strides, padding, dilations)
     sizes = per_axis("output_size", output_size, 2)
     axes = slide(sizes, w.shape[:-2], strides, padding, dilations, name="w")
-    _check_shape("x", x, len(x), axes, w.shape[-1], "C6")
+    if (fitting := tuple([axis.outputs for axis in axes])) != x.shape[1:-1]:
+        raise ValueError(
+            f"output_size={sizes} suits an x of size {fitting}, not {x.shape[1:-1]} (rule C6)"
+        )
+    if x.shape[-1] != w.shape[-1]:
+        raise ValueError(f"w is for {w.shape[-1]} channels, but x has {x.shape[-1]} (rule C6)")
     y = spread(x, w, axes, groups)
     if bias is not None:
         y += per_channel("bias", bias, y.shape[-1], "C6")
@@ -65,7 +70,7 @@ def conv2d_grad_input(
     dy, w = floats("dy", dy, "NHWC"), floats("w", w, "HWIO")
     sizes = per_axis("input_size", input_size, 2)
     axes = slide(sizes, w.shape[:-2], strides, padding, dilations, name="w")
-    _check_shape("dy", dy, len(dy), axes, w.shape[-1], "G1")
+    _check_shape(dy, len(dy), axes, w.shape[-1], "G1")
     return spread(dy, w, axes, groups)
 
 
@@ -82,7 +87,7 @@ def conv2d_grad_filter(
     """G2: the gradient (HWIO) of `conv2d` for a `w` of `kernel_size`, its height and width."""
     x, dy = floats("x", x, "NHWC"), floats("dy", dy, "NHWC")
     axes = slide(x.shape[1:-1], kernel_size, strides, padding, dilations, name="kernel_size")
-    _check_shape("dy", dy, len(x), axes, dy.shape[-1], "G2")
+    _check_shape(dy, len(x), axes, dy.shape[-1], "G2")
     return correlate(x, dy, axes, groups)
 
 
@@ -100,7 +105,7 @@ def max_pool2d_grad(
     x, dy = floats("x", x, "NHWC"), floats("dy", dy, "NHWC")
     declared = pool_axes(x.shape[1:-1], window, strides, padding, dilations, ceil_mode)
     axes = reaching(declared, ceil_mode)
-    _check_shape("dy", dy, len(x), axes, x.shape[-1], "G3")
+    _check_shape(dy, len(x), axes, x.shape[-1], "G3")
 
     def taps_of(samples: slice) -> Array:
         tied = maxima(x[samples], axes)
@@ -125,7 +130,7 @@ def avg_pool2d_grad(
     dy, sizes = floats("dy", dy, "NHWC"), per_axis("input_size", input_size, 2)
     declared = pool_axes(sizes, window, strides, padding, dilations, ceil_mode)
     axes = reaching(declared, ceil_mode)
-    _check_shape("dy", dy, len(dy), axes, dy.shape[-1], "G4")
+    _check_shape(dy, len(dy), axes, dy.shape[-1], "G4")
     shares = per_window(dy / divisors(declared, ceil_mode, count_include_pad))
     return scatter(shares.__getitem__, len(dy), axes, dy.shape[-1])
 
@@ -219,12 +224,10 @@ def _usual_size(
     return usual
 
 
-def _check_shape(
-    name: str, values: Array, batch: int, axes: Sequence[Axis], channels: int, rule: str
-) -> None:
+def _check_shape(dy: Array, batch: int, axes: Sequence[Axis], channels: int, rule: str) -> None:
     wanted = (batch, *[axis.outputs for axis in axes], channels)
-    if values.shape != wanted:
+    if dy.shape != wanted:
         raise ValueError(
-            f"{name} must have shape {wanted}, that of the forward op's output, "
-            f"got {values.shape} (rule {rule})"
+            f"dy must have shape {wanted}, that of the forward op's output, "
+            f"got {dy.shape} (rule {rule})"
         )

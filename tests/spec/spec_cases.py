@@ -53,3 +53,17 @@ def pool_cases(count=100):
         sizes, params = geometry(rng, window, (1, 1), [taps - 1 for taps in window])
         batch, channels = pair(rng, 1, 3)
         yield integers(rng, batch, *sizes, channels), params | {"window": window}
+
+
+def any_rank_cases(rank, pool, count=60):
+    """`(rng, sizes, kernel, steps)` with every padding mode, and dilation for pools too."""
+    for rng in map(np.random.default_rng, range(count)):
+        kernel, strides, dilations = (
+            tuple(rng.integers(1, most + 1, rank).tolist()) for most in (5 - rank, 3, 2)
+        )
+        pads = tuple(pair(rng, 0, taps - 1 if pool else 3) for taps in kernel)
+        padding = ["SAME", "VALID", "SAME_LOWER", pads][rng.integers(4)]
+        spans = [(taps - 1) * step + 1 for taps, step in zip(kernel, dilations, strict=True)]
+        least = dilations if "SAME" in padding else spans
+        sizes = tuple(size + int(rng.integers(4)) for size in least)
+        yield rng, sizes, kernel, {"strides": strides, "padding": padding, "dilations": dilations}

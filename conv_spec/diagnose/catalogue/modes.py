@@ -70,7 +70,8 @@ def _strided_phases(call: Call, inner: Compute) -> Array:
         pads.append((before, after + filler))
         kept.append(turn * a.stride * a.dilation + phase)
     y = inner(call.changed(strides=(1,) * len(grid), padding=tuple(pads)))
-    return y[np.ix_(np.arange(len(y)), *kept)]
+    thinned: Array = y[np.ix_(np.arange(len(y)), *kept)]
+    return thinned
 
 
 MISTAKES = [
