@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from conv_spec.cli.corpus import app as corpus
 from conv_spec.cli.mnist import mnist
 from conv_spec.errors import UsageError
 
@@ -41,6 +42,7 @@ def _conv_spec(
 
 
 app.command()(mnist)
+app.add_typer(corpus, name="corpus")
 
 
 def main() -> None:

@@ -42,9 +42,8 @@ class Answer(NamedTuple):
 def answer_for(call: Call, arithmetic: Arithmetic, sampling: Sampling | None = None) -> Answer:
     expected = expected_for(call)
     allowance = allowance_for(call, expected, arithmetic)
-    bound, sample = np.broadcast_to(allowance.bound, expected.shape), None
-    if allowance.nearest:
-        bound = bound + 2 * allowance.magnitude
+    # One value and one limit must let every right answer through, such as any choice among ties.
+    bound, sample = np.broadcast_to(allowance.bound + allowance.leeway, expected.shape), None
     if sampling is not None:
         exact = _is_exact(call, expected, bound, arithmetic)
         if expected.size > (most := sampling.exact if exact else sampling.inexact):

@@ -23,7 +23,8 @@ from conv_spec.ops import OPS
 from conv_spec.strategies.domain import LARGEST_WORK, MEMORY_FORMS
 
 FORMAT = 1
-SCHEMA_NAME = "schema.json"
+SCHEMA_NAME, INDEX_SUFFIX = "schema.json", ".index.json"
+"""The JSON files of an export that hold no cases."""
 LARGEST_FILE = 256 << 20
 MOST_VALUES = 1 << 26
 """In the operands and outputs of one case, once they are expanded."""
@@ -77,7 +78,7 @@ def parse_cases(content: bytes, source: str) -> list[StoredCase]:
 
 
 def _holds_cases(file: Path) -> bool:
-    listed = file.suffix.lower() == ".json" and file.name != SCHEMA_NAME
+    listed = file.suffix.lower() == ".json" and not file.name.endswith((SCHEMA_NAME, INDEX_SUFFIX))
     return listed and not file.name.startswith(".") and file.is_file()
 
 

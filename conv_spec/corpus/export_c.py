@@ -14,6 +14,7 @@ from conv_spec.corpus.selection import Chosen
 from conv_spec.corpus.stored import StoredCall
 from conv_spec.corpus.tensors import Number, Tensor, to_numbers
 from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
 from conv_spec.files import write_atomically
 from conv_spec.ops import OPS, Op
 from conv_spec.ops.op import Shape
@@ -30,12 +31,10 @@ C_TYPES = {"float32": "float", "float64": "double", "float16": "_Float16", "bflo
 _WORDS = {"NaN": "NAN", "Infinity": "INFINITY", "-Infinity": "-INFINITY", "-0": "-0.0"}
 
 
-def write_c(
-    folder: Path, cases: Iterable[Chosen], declared: Declaration, sampling: Sampling = SAMPLING
-) -> Iterator[Chosen]:
+def write_c(folder: Path, cases: Iterable[Chosen]) -> Iterator[Chosen]:
     headers = []
-    for group, own in groupby(cases, lambda chosen: chosen.stored.op):
-        header = _Header(group, declared, sampling)
+    for (group, declared), own in groupby(cases, lambda it: (it.stored.op, it.declared)):
+        header = _Header(group, declared)
         for chosen in own:
             named = chosen.named_calls.items()
             for stored, (name, call) in zip(chosen.stored.calls, named, strict=True):
@@ -43,7 +42,7 @@ def write_c(
             yield chosen
         write_atomically(folder / f"corpus_{group}.h", header.finish())
         headers.append(header)
-    write_atomically(folder / "corpus_cases.h", _index(headers, declared))
+    write_atomically(folder / "corpus_cases.h", _index(headers))
     write_atomically(folder / "conv_spec.h", header_text())
     for name in ("corpus.h", "corpus_runner.c"):
         write_atomically(folder / name, (TEMPLATES / name).read_bytes())
@@ -52,8 +51,9 @@ def write_c(
 class _Header:
     """The cases of one op. No text of a case but its id, which the reader vets, enters the C."""
 
-    def __init__(self, group: str, declared: Declaration, sampling: Sampling) -> None:
-        self.group, self._declared, self._sampling = group, declared, sampling
+    def __init__(self, group: str, declared: Declaration) -> None:
+        self.group, self._declared = group, declared
+        self.real = declared.dtype or "float32"
         self.operand_counts: dict[str, int] = {}
         self.scratch_bytes = 0
         self._lines: list[str] = []
@@ -71,7 +71,7 @@ class _Header:
             else:
                 operands.append(f"{{{self._array(values)}, NULL}}")
 
-        answer = answer_for(call, arithmetic, self._sampling)
+        answer = answer_for(call, arithmetic, SAMPLING)
         whole = answer.expected.dtype.kind in "iu"
         dtype = answer.expected.dtype if whole else arithmetic.numpy_dtype
         shape, step, crc = answer.expected.shape, 1, None
@@ -136,8 +136,7 @@ class _Header:
         return f"{{{kind}, {offset}, {prod(shape)}, {len(shape)}, {table}}}"
 
     def _kind(self, dtype: str) -> str:
-        real = self._declared.dtype or "float32"
-        return "CORPUS_REAL" if dtype == real else f"CORPUS_{dtype.upper()}"
+        return "CORPUS_REAL" if dtype == self.real else f"CORPUS_{dtype.upper()}"
 
     def _array(self, values: Array) -> str:
         element = C_TYPES.get(values.dtype.name, f"{values.dtype.name}_t")
@@ -165,13 +164,15 @@ def _aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
 
 
-def _index(headers: list[_Header], declared: Declaration) -> str:
+def _index(headers: list[_Header]) -> str:
     from jinja2 import Template
 
+    if len(reals := {header.real for header in headers}) > 1:
+        raise UsageError(f"one C export has one dtype, not {' and '.join(sorted(reals))}. Use --op")
     template = Template((TEMPLATES / "corpus_cases.h.jinja").read_text(), trim_blocks=True)
     operand_counts = {op: n for header in headers for op, n in header.operand_counts.items()}
     text: str = template.render(
-        real=C_TYPES[declared.dtype or "float32"],
+        real=C_TYPES[headers[0].real],
         operand_counts=operand_counts,
         groups=[header.group for header in headers],
         scratch_bytes=max(header.scratch_bytes for header in headers),

@@ -11,7 +11,6 @@ from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call
 from conv_spec.corpus.answers import answer_for
 from conv_spec.corpus.selection import Chosen
-from conv_spec.declaration import Declaration
 from conv_spec.errors import UsageError
 from conv_spec.files import write_atomically
 from conv_spec.ops import OPS
@@ -19,18 +18,21 @@ from conv_spec.spec.arguments import Array
 from conv_spec.targets.layouts import OUTPUT, to_layout
 
 
-def write_onnx(folder: Path, cases: Iterable[Chosen], declared: Declaration) -> Iterator[Chosen]:
+def write_onnx(folder: Path, cases: Iterable[Chosen]) -> Iterator[Chosen]:
     if find_spec("onnx") is None:
         raise UsageError("this format needs the onnx package: pip install 'conv-spec[onnx]'")
-    if {declared.layout, declared.output_layout} - {None, "NCHW"} or (
-        declared.filter_layout not in (None, "OIHW")
-    ):
-        raise UsageError("ONNX is always NCHW with OIHW. Leave out the layout options")
     from conv_spec.targets.framework import offering
     from conv_spec.targets.onnx_model import OFFERED
 
     offered = offering(OFFERED)
     for chosen in cases:
+        declared = chosen.declared
+        if {declared.layout, declared.output_layout, declared.filter_layout} - {
+            None,
+            "NCHW",
+            "OIHW",
+        }:
+            raise UsageError("ONNX is always NCHW with OIHW. Leave out the layout options")
         if not all(call.op in offered for call in chosen.calls):
             continue
         named = chosen.named_calls

@@ -1,8 +1,8 @@
 """Picks the stored cases that suit a kernel, and restates them for its arithmetic."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,12 +15,16 @@ from conv_spec.ops import OPS, Op
 from conv_spec.strategies.domain import Domain
 from conv_spec.targets.layouts import has_batch_axis
 
+Kernels: TypeAlias = Mapping[str, Declaration]
+"""What the kernel of each op declares. An op that is absent gets no case."""
+
 
 class Chosen(NamedTuple):
     """A case as a kernel is to get it. The answers inside `stored` may assume other arithmetic."""
 
     stored: StoredCase
     calls: list[Call]
+    declared: Declaration
     arithmetic: Arithmetic
 
     @property
@@ -31,32 +35,30 @@ class Chosen(NamedTuple):
         return {f"{self.stored.id}-call{k}": call for k, call in enumerate(self.calls)}
 
 
-def choose(cases: Iterable[StoredCase], declared: Declaration) -> Iterator[Chosen]:
-    """The cases that a check would give such a kernel: extensions only if `only` asks for them."""
-    for chosen in restate(cases, declared):
-        if all(_admits(call, declared) for call in chosen.calls):
+def choose(cases: Iterable[StoredCase], kernels: Kernels) -> Iterator[Chosen]:
+    """The cases that a check would give the kernels: extensions only if `only` asks for them."""
+    for chosen in restate(cases, kernels):
+        if all(_admits(call, chosen.declared) for call in chosen.calls):
             yield chosen
 
 
-def restate(cases: Iterable[StoredCase], declared: Declaration) -> Iterator[Chosen]:
+def restate(cases: Iterable[StoredCase], kernels: Kernels) -> Iterator[Chosen]:
     """Each case that has the declared dtype, or converts to it exactly."""
-    arithmetic = Arithmetic(
-        declared.dtype or "float32",
-        declared.operands,
-        declared.accumulator,
-        declared.algorithm or "direct",
-    )
     for stored in cases:
-        if (case := in_dtype(stored, arithmetic.dtype)) is None:
+        if (declared := kernels.get(stored.op)) is None:
             continue
-        if arithmetic_of(stored).dtype != arithmetic.dtype:
-            name: Any = arithmetic.dtype
+        dtype: Any = declared.dtype or "float32"
+        algorithm = declared.algorithm or "direct"
+        arithmetic = Arithmetic(dtype, declared.operands, declared.accumulator, algorithm)
+        if (case := in_dtype(stored, dtype)) is None:
+            continue
+        if arithmetic_of(stored).dtype != dtype:
             calls = [
-                replace(call, inputs={k: replace(t, dtype=name) for k, t in call.inputs.items()})
+                replace(call, inputs={k: replace(t, dtype=dtype) for k, t in call.inputs.items()})
                 for call in stored.calls
             ]
             stored = replace(stored, id=id_of(case), calls=calls, confirmed_by="")
-        yield Chosen(stored, case.calls, arithmetic)
+        yield Chosen(stored, case.calls, declared, arithmetic)
 
 
 def in_dtype(stored: StoredCase, dtype: str) -> Case | None:

@@ -13,12 +13,15 @@ from msgspec.structs import replace
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call, Case
-from conv_spec.corpus.answers import Sample, Sampling, answer_for
+from conv_spec.corpus.answers import Sample, Sampling, answer_for, crc_of
 from conv_spec.corpus.tensors import Record, Tensor, compact, expand, listed
+from conv_spec.judge import expected_for
 from conv_spec.judge.verdict import FLOAT32
 from conv_spec.ops import OPS
 
 Tier: TypeAlias = Literal["smoke", "standard", "large"]
+SPEC_SHARE = 1e-3
+"""Of the allowed error, by which a stored output may differ from one computed afresh."""
 
 
 class StoredCall(Record, frozen=True):
@@ -115,6 +118,27 @@ def checksum_of(stored: StoredCase) -> str:
     return hashlib.sha256(_canonical(fields)).hexdigest()[:16]
 
 
+def disagreement(stored: StoredCase) -> str:
+    """How the stored answers differ from the spec's. Empty if they do not."""
+    for answered, call in zip(stored.calls, restore(stored).calls, strict=True):
+        output, sample = expected_for(call), answered.sample
+        if output.shape != answered.out_shape or _pads(call) != answered.pads:
+            return "its output shape or pads are not the spec's"
+        if sample and sample.crc32 not in (None, crc_of(output)):
+            return "its CRC is not that of the spec's output"
+        listed_part = output.ravel()[:: sample.step if sample else 1]
+        expected, allowed = expand(answered.expected).ravel(), expand(answered.allowed).ravel()
+        # The spec's own last bits depend on the machine's order of summation.
+        share = 1 if arithmetic_of(stored).dtype == "float64" else SPEC_SHARE
+        with np.errstate(invalid="ignore"):
+            if listed_part.shape != expected.shape or not np.all(
+                np.isclose(listed_part, expected, 0, share * allowed, equal_nan=True)
+                | np.isinf(allowed)
+            ):
+                return "its expected output is not the spec's"
+    return ""
+
+
 def declared_part(arithmetic: Arithmetic) -> dict[str, str]:
     return {k: v for k, v in asdict(arithmetic).items() if v != getattr(FLOAT32, k)}
 
@@ -126,20 +150,24 @@ def arithmetic_of(stored: StoredCase) -> Arithmetic:
 def _answered(
     call: Call, inputs: dict[str, Tensor], arithmetic: Arithmetic, sampling: Sampling | None
 ) -> StoredCall:
-    op, answer = OPS[call.op], answer_for(call, arithmetic, sampling)
-    plan = op.plan_of(call)
-    pads = [int(plan[name]) for name in op.bundles.get("pads", ())]
+    answer = answer_for(call, arithmetic, sampling)
     return StoredCall(
         call.op,
         _tuples(call.params),
         inputs,
         listed(answer.expected),
         compact(answer.allowed),
-        tuple(zip(pads[::2], pads[1::2], strict=True)),
+        _pads(call),
         answer.sample,
         answer.nan_may_spread,
         call.memory,
     )
+
+
+def _pads(call: Call) -> tuple[tuple[int, int], ...]:
+    plan = OPS[call.op].plan_of(call)
+    pads = [int(plan[name]) for name in OPS[call.op].bundles.get("pads", ())]
+    return tuple(zip(pads[::2], pads[1::2], strict=True))
 
 
 def _tuples(value: Any) -> Any:
