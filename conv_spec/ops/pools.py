@@ -2,10 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
+from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call, Plan
 from conv_spec.ops import allowances
+from conv_spec.ops.allowances import Allowance
 from conv_spec.ops.op import Limits, Rule, Shape
 from conv_spec.ops.windowed import Windowed
+from conv_spec.spec.arguments import Array
 from conv_spec.spec.geometry import Axis, overhang
 from conv_spec.spec.pooling import pool_axes, reaching
 
@@ -59,6 +64,21 @@ class Pool(Windowed):
         if plan["dilated"]:
             params["dilations"] = self.bundle(plan, "dilations")
         return params | {name: True for name in self.flags if plan[name]}
+
+    def allowance(self, call: Call, expected: Array, arithmetic: Arithmetic) -> Allowance:
+        allowance = super().allowance(call, expected, arithmetic)
+        if call.params.get("ceil_mode") and call.params.get("count_include_pad"):
+            # M5: ONNX's own test case counts the overhang. PyTorch and ONNX Runtime do not.
+            pads = tuple((axis.before, axis.after) for axis in self.slide(call))
+            counted = self.compute(call.changed(padding=pads, ceil_mode=False))
+
+            def nearest(actual: Array) -> Array:
+                gaps = [np.nan_to_num(abs(actual - y), posinf=0).sum() for y in (expected, counted)]
+                return counted if gaps[1] < gaps[0] else expected
+
+            allowance.nearest = nearest
+            allowance.leeway = np.nan_to_num(abs(counted - expected))
+        return allowance
 
     def extension_defaults(self) -> dict[str, Any]:
         return {"dilations": (1,) * len(self.spatial)} | dict.fromkeys(self.flags, False)

@@ -21,7 +21,7 @@ RULES = {
     "M2": "average pool divides by the number of inputs in the window, padding not counted",
     "M3": "a pool's strides default to its window, and its pads are smaller than its window",
     "M4": "a dilated pool reads only its taps, and its pads and outputs follow from its span",
-    "M5": "count_include_pad divides by the taps on inputs and pads, not on ceil mode's overhang",
+    "M5": "count_include_pad divides by the number of taps on inputs and on declared pads",
     "F1": "flatten keeps the first axis and lays out the rest row-major",
     "D1": "dense is flatten(x) @ w + bias",
     "R1": "relu is max(x, 0)",

@@ -1,7 +1,6 @@
 """Mistakes in the opt-in modes, and in dilation by rearranging the input."""
 
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from conv_spec.diagnose.catalogue.mistake import (
     ops_like,
 )
 from conv_spec.spec.arguments import Array
-from conv_spec.spec.pooling import reduce_windows
 
 
 def _without(name: str) -> Emulation:
@@ -44,14 +42,6 @@ def _keeps_last_window(call: Call, inner: Compute) -> Array:
     ):
         raise Breaks
     return inner(call)
-
-
-def _counts_overhang(call: Call, inner: Compute) -> Array:
-    if not call.params.get("count_include_pad"):
-        return inner(call)
-    sums = reduce_windows(np.add, call.operands["x"], grid_of(call), fill=0)
-    y: Array = sums / prod(call.params["window"])
-    return y
 
 
 def _strided_phases(call: Call, inner: Compute) -> Array:
@@ -114,15 +104,6 @@ MISTAKES = [
         "padding is left out of the divisor although count_include_pad is on",
         "count the taps over the declared pads too",
         {"": _without("count_include_pad")},
-    ),
-    Mistake(
-        "average-counts-overhang",
-        "M5",
-        AVG_POOLS,
-        "with count_include_pad, the taps that ceil mode puts beyond the pads are counted too",
-        "end the window at n + after before counting its taps",
-        {"": _counts_overhang},
-        Depth.CORE,
     ),
     Mistake(
         "stride-within-dilation",
