@@ -8,6 +8,7 @@ import typer
 
 from conv_spec.cli.corpus import app as corpus
 from conv_spec.cli.mnist import mnist
+from conv_spec.cli.trace import trace
 from conv_spec.errors import UsageError
 
 COULD_NOT_RUN = 2
@@ -42,6 +43,7 @@ def _conv_spec(
 
 
 app.command()(mnist)
+app.command()(trace)
 app.add_typer(corpus, name="corpus")
 
 

@@ -2,5 +2,6 @@
 
 from conv_spec.models.loading import layer_calls, load_model
 from conv_spec.models.mnist import MnistRecord, mnist_record
+from conv_spec.models.tracing import fetch, trace
 
-__all__ = ["MnistRecord", "layer_calls", "load_model", "mnist_record"]
+__all__ = ["MnistRecord", "fetch", "layer_calls", "load_model", "mnist_record", "trace"]

@@ -121,7 +121,7 @@ class _LayerJudge:
         if self._failures:
             samples = [_worst_sample(*it) for it in self._failures]
             result.worst = samples[0]
-            name_causes(result, samples, self.arithmetic)
+            name_causes(result, layer, samples, self.arithmetic)
         if result.status == "inconclusive":
             result.message = "its bounds are wider than its values"
         return result

@@ -66,7 +66,9 @@ class EndToEnd:
 
 
 @np.errstate(all="ignore")
-def judge_within(result: Judged, sample: Sample, limit: Array) -> None:
+def judge_within(
+    result: Judged, sample: Sample, limit: Array, source: str = "the spec gives"
+) -> None:
     """Adds a sample to `result`, judged by a statistical limit for each element."""
     errors = differences(sample.actual, sample.expected)
     shares = np.nan_to_num(errors / limit, posinf=np.inf)
@@ -76,7 +78,7 @@ def judge_within(result: Judged, sample: Sample, limit: Array) -> None:
         if shares[at] > 1:
             result.message = (
                 f"{np.count_nonzero(shares > 1):,} of {shares.size:,} values differ: "
-                f"{list(map(int, at))} is {float(sample.actual[at]):.7g} where the spec gives "
+                f"{list(map(int, at))} is {float(sample.actual[at]):.7g} where {source} "
                 f"{float(sample.expected[at]):.7g} ± {limit[at]:.2g}"
             )
     size = np.abs(sample.expected)

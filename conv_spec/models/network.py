@@ -110,6 +110,8 @@ class Network:
     seeded: bool = False
     """Whether the input was made up."""
     notes: list[str] = field(default_factory=list)
+    constants: frozenset[str] = frozenset()
+    """Of the nodes that were asked for by name, those that no input affects."""
 
     @property
     def samples(self) -> int:

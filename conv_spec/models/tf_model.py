@@ -119,6 +119,8 @@ class _Builder:
         network.fixed_batch = self._fixed_batch(network)
         recogniser = Recogniser(nodes, engine, network.batch(), outputs)
         network.layers = recogniser.layers()
+        varying = downstream({name: nodes[name] for name in needed}, inputs)
+        network.constants = frozenset(it for it in also if node_of(it) not in varying) - {*inputs}
         network.outputs = list(recogniser.data_behind(outputs))
         return network
 

@@ -1,0 +1,92 @@
+"""`conv-spec trace`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from conv_spec.cli.layers import Seed, Target, finish, kernels, progress_bar
+from conv_spec.cli.options import JsonFile, KernelOptions, Words, with_kernel_options
+from conv_spec.errors import UsageError
+from conv_spec.files import write_atomically
+
+Folder = Path | None
+
+
+@with_kernel_options
+def trace(
+    kernel: KernelOptions,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A checkpoint, frozen .pb, SavedModel or .keras file.")
+    ],
+    feed: Annotated[
+        Words, Option(metavar="NODE=FILE_OR_NUMBER", help="Give any node a value.")
+    ] = None,
+    dumps: Annotated[
+        Folder, Option(metavar="DIR", help="What a port printed: its weights and layer outputs.")
+    ] = None,
+    save: Annotated[
+        Words, Option(metavar="NODE=FILE", help="Save a node's value as .npy, .txt or .csv.")
+    ] = None,
+    export: Annotated[
+        Folder,
+        Option(metavar="DIR", help="Write weights and outputs, in --layout and --filter-layout."),
+    ] = None,
+    form: Annotated[str, Option("--format", metavar="npy|text|c", help="Of --export.")] = "npy",
+    tensorboard: Annotated[
+        Folder, Option(metavar="DIR", help="Write the graph for TensorBoard.")
+    ] = None,
+    seed: Seed = 0,
+    target: Target = None,
+    json_file: JsonFile = None,
+) -> None:
+    """List a trained network's layers, check each, and find where a port of it diverges."""
+    from conv_spec.models import exports, fetching
+    from conv_spec.models.tracing import Tracer
+
+    feeds = _pairs(feed, "--feed", "NODE=FILE_OR_NUMBER")
+    saves = {
+        node: Path(file).expanduser() for node, file in _pairs(save, "--save", "NODE=FILE").items()
+    }
+    for path in saves.values():
+        fetching.require_savable(path)
+    declared = kernel.declared()
+    if not (target or kernel.command):  # These describe an export or a port's dumps as well.
+        kernel = replace(
+            kernel,
+            layout=None,
+            filter_layout=None,
+            dtype=None,
+            operands=None,
+            accumulator=None,
+            algorithm=None,
+        )
+    with kernels(kernel, target) as session:
+        tracer = Tracer(model, feeds, tuple(saves), seed)
+        with progress_bar("Comparing") as progress:
+            result = tracer.run(session, dumps, declared, progress)
+    for node, path in saves.items():
+        assert tracer.network
+        fetching.save(tracer.network, tracer.model.tensor_named(node), path)
+        result.notes.append(f"saved {node} to {path}")
+    if export:
+        count = exports.export(tracer.model, tracer.network, export, form, declared)
+        result.notes.append(f"exported {count} arrays, listed in {export / 'index.json'}")
+    if tensorboard:
+        events = tensorboard / "events.out.tfevents.0.conv-spec"
+        write_atomically(events, tracer.model.graph_for_tensorboard())
+        result.notes.append(f"see the graph with: tensorboard --logdir {tensorboard}")
+    finish(result, json_file)
+
+
+def _pairs(words: Words, option: str, form: str) -> dict[str, str]:
+    pairs = {}
+    for word in words or ():
+        node, _, value = (part.strip() for part in word.partition("="))
+        if not node or not value:
+            raise UsageError(f"write {option} {word} as {form}")
+        if node in pairs:
+            raise UsageError(f"{option} names {node} twice")
+        pairs[node] = value
+    return pairs

@@ -1,0 +1,131 @@
+"""Sorts a port's dumps into weights, the layer outputs of each sample, and the rest."""
+
+from collections import Counter
+from math import prod
+
+import numpy as np
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.declaration import Declaration
+from conv_spec.models.comparison import batches
+from conv_spec.models.dumps.divergence import pin_down
+from conv_spec.models.dumps.files import Dump
+from conv_spec.models.dumps.likeness import likeness, node_orders
+from conv_spec.models.dumps.port import Port, spots_of
+from conv_spec.models.dumps.weights import Known, blame_weights, known_weights, match_weights
+from conv_spec.models.network import Layer, Model, Network
+from conv_spec.models.results import DumpResult
+
+Rows = tuple[int, int]
+"""The first sample that a dump holds, and how many."""
+
+# A dump of one sample is looked for among this many of the first.
+SINGLE_SAMPLES = 32
+
+
+def judge_dumps(
+    dumps: list[Dump], model: Model, network: Network | None, declared: Declaration
+) -> list[DumpResult]:
+    """`declared` is the port's arithmetic, if that is not the model's."""
+
+    def arithmetic(layer: Layer) -> Arithmetic:
+        dtype, algorithm = declared.dtype or layer.dtype, declared.algorithm or "direct"
+        return Arithmetic(dtype, declared.operands, declared.accumulator, algorithm)
+
+    known = known_weights(model, network)
+    match_weights(dumps, known)
+    blame_weights(dumps, known)
+    spots = spots_of(network) if network else []
+    if network:
+        for (start, count), group in _by_samples(network, [it for it in dumps if it.open]).items():
+            pin_down(Port(network, network.batch(start, count), group, arithmetic))
+            for it in group if network.samples > 1 else ():
+                if it.result.layer and "sample" not in it.result.layout:
+                    which = f"sample {start}" if count == 1 else f"samples 0 to {count - 1}"
+                    it.result.layout += f", {which}"
+
+    results = list({id(it.result): it.result for it in dumps}.values())
+    described = set()
+    for dump in dumps:
+        if dump.open and id(dump.result) not in described:
+            described.add(id(dump.result))
+            _describe_stray(dump, results, known, network)
+        elif dump.result.matches and dump.result.status == "inconclusive":
+            dump.result.message = "it has too few digits to tell right from wrong"
+    place = {it.name: index for index, it in enumerate(spots)}
+    return sorted(results, key=lambda it: place.get(it.matches, -1) if it.matches else len(spots))
+
+
+def _by_samples(network: Network, dumps: list[Dump]) -> dict[Rows, list[Dump]]:
+    """Groups dumps by the samples that they are most like. The rest join the largest group."""
+    if not dumps or network.fixed_batch or network.samples == 1:
+        return {(0, network.fixed_batch or 1): dumps} if dumps else {}
+    values = network.run(next(batches(network)))
+    count = len(values[next(iter(network.inputs))])
+    nodes = [it for it in values.values() if it.shape[:1] == (count,) and it.dtype.kind != "O"]
+    chosen: dict[Dump, Rows] = {}
+    for dump in dumps:
+        options = []
+        for value in nodes:
+            samples, rest = divmod(dump.values.size, max(value[0].size, 1))
+            if rest or samples > network.samples:
+                continue
+            # The first batch is enough to recognise a dump of more samples than it holds.
+            shown = min(samples, count)
+            first = slice(shown * value[0].size)
+            part = Dump(dump.result, dump.values[first], dump.loss[first])
+            orders = node_orders((shown, *value.shape[1:]))
+            for start in range(min(count, SINGLE_SAMPLES) if samples == 1 else 1):
+                alike = likeness(part, value[start : start + shown], orders)
+                options += [(alike.rank, (start, samples))] * (alike.near or alike.related)
+        if options:
+            chosen[dump] = min(options)[1]
+    usual = Counter(chosen.values()).most_common(1)[0][0] if chosen else (0, 1)
+    groups: dict[Rows, list[Dump]] = {}
+    for dump in dumps:
+        groups.setdefault(chosen.get(dump, usual), []).append(dump)
+    return groups
+
+
+def _describe_stray(
+    dump: Dump, results: list[DumpResult], known: list[Known], network: Network | None
+) -> None:
+    """A stray stands in the way of a pass if it could be a wrong dump of something."""
+    result, size = dump.result, dump.values.size
+    taken = {it.matches for it in results}
+    weights = {it.name: (it.value.size, dump.affinity(it.name)) for it in known if it.limit is None}
+    nodes = {
+        it.name: (prod(it.layer.shape), dump.affinity(*it.names))
+        for it in (spots_of(network) if network else ())
+        if it.layer and it.name == it.output
+    }
+    free = {name: it for name, it in (weights | nodes).items() if name not in taken}
+    sized = [name for name, it in free.items() if it[0] == size > 1]
+    named = max(free, key=lambda name: free[name][1], default="")
+    result.message = (
+        f"its {size:,} values match nothing" if size > 1 else "its value matches nothing"
+    )
+    if any(it.status == "fail" and it.layer for it in results):
+        result.status = "unchecked"
+        result.message += ", perhaps because the port has diverged"
+        return
+    if shuffled := [it.name for it in known if _same_values(dump, it)]:
+        result.message += f": they are those of {shuffled[0]}, but in no order of its axes"
+    elif sized:
+        result.message += f", though {max(sized, key=lambda name: free[name][1])} has that many"
+    elif named and free[named][1] and size > 1:
+        short = ". Is it cut short?" if size < free[named][0] else ""
+        result.message += f": {named} has {free[named][0]:,}{short}"
+    elif any(it.matches for it in results):
+        result.status = "unchecked"
+    if network and network.seeded and result.status != "unchecked" and not shuffled:
+        feed = f"--feed {next(iter(network.inputs))}=FILE"
+        result.message += f". For a layer's output, add the port's input: {feed}"
+
+
+def _same_values(dump: Dump, known: Known) -> bool:
+    if known.value.size != dump.values.size:
+        return False
+    ordered = np.sort(known.value, axis=None)
+    limit = dump.loss.max() + 2.0**-23 * np.abs(ordered).max()
+    return bool(np.abs(np.sort(dump.values) - ordered).max() <= limit < np.abs(ordered).max() / 10)

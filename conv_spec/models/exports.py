@@ -1,0 +1,149 @@
+"""Writes a model's weights, and each layer's output, in the forms and layouts that a port reads."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
+from conv_spec.files import write_atomically
+from conv_spec.models.network import Model, Network
+from conv_spec.models.orders import IMAGE_AXES, flattened_images, image_read_by
+from conv_spec.ops import OPS
+from conv_spec.ops.op import Shape
+from conv_spec.spec.arguments import Array
+from conv_spec.targets.layouts import axis_order, to_layout
+
+SUFFIXES = {"npy": ".npy", "text": ".txt", "c": ".h"}
+FORMAT_WORDS = {"txt": "text", "h": "c"}
+# What a variable that no layer explains is taken for, by its number of axes.
+OP_BY_RANK = {2: "dense", 4: "conv2d"}
+
+
+class Export(NamedTuple):
+    folder: str
+    name: str
+    value: Array
+    layout: str = ""
+
+
+def export(
+    model: Model, network: Network | None, folder: Path, form: str, declared: Declaration
+) -> int:
+    """Writes a file for each array, and `index.json`. Returns the number of arrays."""
+    form = FORMAT_WORDS.get(form.lower(), form.lower())
+    if form not in SUFFIXES:
+        raise UsageError(f"--format is one of {', '.join(SUFFIXES)}, not {form!r}")
+    axis_order(OPS["conv2d"], "x", declared)  # Refuses a bad layout before anything is written.
+    exports = [
+        *_weights(model, network, declared),
+        *(_outputs(network, declared) if network else ()),
+    ]
+    index, taken = [], set()
+    for it in exports:
+        word = _identifier(it.name) + "_out" * (it.folder == "outputs")
+        while word.lower() in taken:
+            word += "_"
+        taken.add(word.lower())
+        file = f"{it.folder}/{word}{SUFFIXES[form]}"
+        value = portable(it.value)
+        content = _npy(value) if form == "npy" else _c(word, value, it) if form == "c" else None
+        write_atomically(folder / file, as_text(value) if content is None else content)
+        index.append({"file": file, "name": it.name, "shape": value.shape, "layout": it.layout})
+    write_atomically(folder / "index.json", json.dumps({"format": 1, "arrays": index}, indent=1))
+    return len(exports)
+
+
+def _weights(model: Model, network: Network | None, declared: Declaration) -> Iterator[Export]:
+    images, seen = flattened_images(network) if network else {}, set()
+    for layer in network.layers if network else ():
+        for operand, (name, value) in layer.weights.items():
+            if name not in seen:
+                seen.add(name)
+                op, rows = OPS[str(layer.op)], ""
+                if (image := image_read_by(layer, images)) and operand != "bias":
+                    order, letters = _feature_order(image, declared)
+                    value, rows = value[order], f", rows in {letters} order"
+                letters = axis_order(op, operand, declared)[1]
+                yield Export(
+                    "weights", name, to_layout(value, op, operand, declared), letters + rows
+                )
+    for name, value in model.weights().items():
+        if name not in seen and value.ndim in OP_BY_RANK:
+            op = OPS[OP_BY_RANK[value.ndim]]
+            letters = axis_order(op, "w", declared)[1]
+            yield Export("weights", name, to_layout(value, op, "w", declared), letters)
+        elif name not in seen:
+            yield Export("weights", name, value)
+
+
+def _outputs(network: Network, declared: Declaration) -> Iterator[Export]:
+    images = flattened_images(network)
+    for name, value in network.run(network.batch()).items():
+        folder = "inputs" if name in network.inputs else "outputs"
+        if value.ndim > 2 and value.ndim in IMAGE_AXES:
+            own = IMAGE_AXES[value.ndim]
+            letters = _letters(own, declared)
+            yield Export(folder, name, value.transpose([own.index(it) for it in letters]), letters)
+        elif name in images:
+            order, letters = _feature_order(images[name], declared)
+            yield Export(folder, name, value[:, order], f"flattened as {letters}")
+        elif value.dtype.kind != "O":
+            yield Export(folder, name, value)
+
+
+def _letters(own: str, declared: Declaration) -> str:
+    """The axes `own` in the declared order. One that the layout lacks goes before H, or first."""
+    wanted = declared.layout or "NHWC"
+    wanted = "N" * ("N" not in wanted) + (wanted if "D" in wanted else wanted.replace("H", "DH"))
+    return "".join(it for it in wanted if it in own)
+
+
+def _feature_order(image: Shape, declared: Declaration) -> tuple[Array, str]:
+    """Where each value of a feature map that the port flattened lies in the graph's."""
+    own = IMAGE_AXES[len(image) + 1][1:]
+    letters = _letters(own, declared)
+    places = np.arange(np.prod(image)).reshape(image)
+    return places.transpose([own.index(it) for it in letters]).ravel(), letters
+
+
+def portable(value: Array) -> Array:
+    """Row-major, and in a type that NumPy knows without help."""
+    return np.asarray(value, np.float32 if value.dtype.kind == "V" else None, order="C")
+
+
+def as_text(value: Array, separator: str = " ", line_end: str = "") -> str:
+    """A line for each run of the last axis, with the digits that read back exactly."""
+    spelling = "%.17g" if value.dtype.itemsize > 4 else "%.9g"
+    spelling = spelling if value.dtype.kind == "f" else "%d"
+    width = value.shape[-1] if value.ndim > 1 and value.size else 1
+    line = separator.join([spelling] * width) + line_end + "\n"
+    return "".join(line % tuple(row.tolist()) for row in value.reshape(-1, width))
+
+
+def _npy(value: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, value, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _c(word: str, value: Array, source: Export) -> str:
+    kind = f"{value.dtype.name}_t" if value.dtype.kind in "iu" else "float"
+    kind = "double" if value.dtype == np.float64 else kind
+    body = as_text(value, ", ", ",").replace("inf", "INFINITY").replace("nan", "NAN")
+    about = f"{'x'.join(map(str, value.shape)) or 1} {source.layout}".strip()
+    headers = "#include <math.h>\n#include <stdint.h>\n"
+    return (
+        f"{headers}\n/* {about} */\nstatic const {kind} net_{word}[{value.size}] = {{\n{body}}};\n"
+    )
+
+
+def _identifier(name: str) -> str:
+    """Safe as part of a C name and as a file name."""
+    name = name.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE")
+    return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[-120:] or "array"

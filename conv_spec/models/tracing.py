@@ -1,0 +1,75 @@
+"""`trace` and `fetch`, as the command and Python callers use them."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from conv_spec.declaration import Declaration
+from conv_spec.errors import UsageError
+from conv_spec.models.comparison import batches, compare
+from conv_spec.models.dumps import judge_dumps, read_dumps
+from conv_spec.models.fetching import pieces
+from conv_spec.models.loading import load_model
+from conv_spec.models.mnist_deep import Progress
+from conv_spec.models.network import Network, Values
+from conv_spec.models.results import Trace
+from conv_spec.runner import Session
+from conv_spec.spec.arguments import Array
+
+Location: TypeAlias = str | PathLike[str]
+Feeds: TypeAlias = Mapping[str, Any]
+"""For each node, a number, an array or a file."""
+
+
+class Tracer:
+    """A model with its input. `also` names nodes to keep that inference does not need."""
+
+    def __init__(
+        self, path: Location, feeds: Feeds | None = None, also: tuple[str, ...] = (), seed: int = 0
+    ) -> None:
+        self.path, self.model = path, load_model(path)
+        self.network: Network | None = None
+        if self.model.has_graph or feeds or also:
+            self.network = self.model.network(feeds, also, seed)
+
+    def run(
+        self,
+        session: Session | None = None,
+        dumps: Location | None = None,
+        declared: Declaration | None = None,
+        progress: Progress | None = None,
+    ) -> Trace:
+        network, result = self.network, Trace(str(self.path), self.model.variables)
+        arrays = read_dumps(Path(dumps).expanduser(), result.notes) if dumps is not None else []
+
+        def watch(values: Values, outputs: Values | None) -> None:
+            if progress and network:
+                progress(result.samples, network.samples)
+
+        if network:
+            compare(network, result, batches(network), session, watch)
+        elif session:
+            raise UsageError("this checkpoint has no .meta file, so it has no layers to run")
+        else:
+            result.notes.append("there is no .meta file, so there are variables but no layers")
+        if dumps is not None:
+            result.dumps = judge_dumps(arrays, self.model, network, declared or Declaration())
+        return result
+
+
+def trace(
+    model: Location, feeds: Feeds | None = None, *, dumps: Location | None = None, seed: int = 0
+) -> Trace:
+    """Compares each layer of a model with the spec, and with a port's `dumps` if given."""
+    return Tracer(model, feeds, seed=seed).run(dumps=dumps)
+
+
+def fetch(model: Location, node: str, feeds: Feeds | None = None, *, seed: int = 0) -> Array:
+    """The framework's value of any node."""
+    tracer = Tracer(model, feeds, (node,), seed)
+    assert tracer.network
+    values = list(pieces(tracer.network, tracer.model.tensor_named(node)))
+    return np.concatenate(values) if len(values) > 1 else values[0]
