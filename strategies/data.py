@@ -117,6 +117,8 @@ def _integers(fill: Filler, name: str, shape: Shape) -> Array:
 
 def _extremes(fill: Filler, name: str, shape: Shape) -> Array:
     """Integers of one sign, as large as stays exact: a narrow accumulator overflows or rounds."""
+    if fill.arithmetic.store_error:  # Equal terms round the same way, if the sum is not wide.
+        return np.broadcast_to(np.abs(_real(fill, name, (1,))), shape)
     level = fill.exact_level(2**24)
     if level < 16:
         return np.abs(_integers(fill, name, shape))

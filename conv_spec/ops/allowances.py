@@ -67,7 +67,7 @@ def sum_of_products(
         if max(biggest) <= 2 ** FORMATS["bfloat16"].bits:
             # Every format holds these operands, so a miss of a whole term is not rounding.
             imprecise = COARSEST_ERROR / 2 * np.abs(expected)
-        noise = min(_transform_error(reach, arithmetic), 0.25)
+        noise = min(_undeclared_transform_error(reach, arithmetic), 0.25)
         return Allowance(np.where(unspecified, np.inf, 0), imprecise + noise, magnitude, not finite)
 
     roundings: Array | int = terms + ("bias" in call.operands)
@@ -201,15 +201,18 @@ def _weights_meet_padding(call: Call, compute: Compute, image: str, weights: str
     return np.isnan(compute(call.changed(**{image: ones, weights: infinities}, bias=None)))
 
 
-def _transform_error(reach: float, arithmetic: Arithmetic) -> float:
-    return TRANSFORM_ERROR * arithmetic.summed.roundoff * reach
+def _undeclared_transform_error(reach: float, arithmetic: Arithmetic) -> float:
+    """At half precision the allowance would pass for rounding any value at all."""
+    return TRANSFORM_ERROR * min(arithmetic.summed.roundoff, FORMATS["float32"].roundoff) * reach
 
 
 def _inexact(
     bound: Array, magnitude: Array, reach: float, finite: bool, arithmetic: Arithmetic
 ) -> Allowance:
     """`reach` is the largest output that operands of this size could give."""
-    noise = _transform_error(reach, arithmetic)
+    noise = _undeclared_transform_error(reach, arithmetic)
     if arithmetic.algorithm != "direct":
-        bound = bound + noise + TRANSFORM_ERROR * arithmetic.narrowest.smallest_normal
+        bound = bound + TRANSFORM_ERROR * (
+            arithmetic.summed.roundoff * reach + arithmetic.narrowest.smallest_normal
+        )
     return Allowance(bound, COARSEST_ERROR * magnitude + noise, magnitude, not finite)
