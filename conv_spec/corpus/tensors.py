@@ -55,6 +55,7 @@ def dtype_named(name: str) -> np.dtype[Any]:
     return Arithmetic(name).numpy_dtype if name == "bfloat16" else np.dtype(name)
 
 
+@np.errstate(invalid="ignore")  # A signalling NaN
 def to_numbers(array: Array) -> list[Number]:
     """The elements, each of which a reader that parses doubles gets back bit for bit."""
     if array.dtype.kind in "iu":
