@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.lib.stride_tricks import sliding_window_view
 
-EXAMPLES = 1000
+EXAMPLES, TOLERANCE = 1000, 1e-4
 
 
 @st.composite
@@ -44,7 +44,7 @@ def reference(x, w, strides, padding):
 
 
 def assert_right(actual, case) -> None:
-    np.testing.assert_allclose(actual, reference(*case), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(actual, reference(*case), rtol=TOLERANCE, atol=TOLERANCE)
 
 
 def for_each_case(test: Callable[[tuple], None], examples: int = EXAMPLES, key: int = 0) -> None:

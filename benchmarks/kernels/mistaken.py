@@ -9,6 +9,14 @@ from conv_spec.judge import expected_for
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.target import Description, Source, Support, Target
 
+# A kernel can break these rules only in a mode that it offers, so it declares that mode.
+MODES = {
+    "P6": "any-padding",
+    "P7": "ceil_mode=0..1",
+    "M4": "dilated=0..1",
+    "M5": "count_include_pad=0..1",
+}
+
 
 def source_of(mistake: str, op: str) -> Source:
     return Source(f"{__name__}:MistakenTarget", mistake, ops=(op,))
@@ -17,7 +25,8 @@ def source_of(mistake: str, op: str) -> Source:
 class MistakenTarget(Target):
     def __init__(self, source: Source, scratch: Path) -> None:
         self.mistake = MISTAKES[source.argument]
-        self.description = Description(source.argument, dict.fromkeys(source.ops, Support()))
+        support = Support(Declaration(MODES.get(self.mistake.rule, "")))
+        self.description = Description(source.argument, dict.fromkeys(source.ops, support))
 
     def run(self, call: Call, declared: Declaration) -> Array:
         try:

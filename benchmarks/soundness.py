@@ -1,0 +1,58 @@
+"""Counts false alarms on the sound kernels: `python -m benchmarks.soundness [CASES]`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import conv_spec
+from benchmarks.kernels import mutants
+from benchmarks.kernels.sound import SOUND_KERNELS, Sound
+from conv_spec.campaign.results import OpReport
+from conv_spec.ops import OPS
+
+
+def checked(
+    kernel: Sound, examples: int, seed: int, folder: Path = mutants.LIBRARIES, **options
+) -> dict[str, OpReport]:
+    """Each op's tally. An op that only copies values has no rounding, and gets fewer cases."""
+    return {
+        op: conv_spec.check(
+            kernel.target(op, folder),
+            op=op,
+            seed=seed,
+            examples=examples if OPS[op].sums else -(-examples // 4),
+            diagnose=False,
+            **kernel.declared | options,
+        ).ops[op]
+        for op in kernel.ops
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", type=int, nargs="?", default=1_000_000, help="in all, at least")
+    shares = sum(1 if OPS[op].sums else 0.25 for kernel in SOUND_KERNELS for op in kernel.ops)
+    examples = int(parser.parse_args().cases / shares) + 1
+
+    print("| Kernel | Ops | Cases | Inconclusive | False alarms | Largest share of the bound |")
+    print("|---|--:|--:|--:|--:|--:|")
+    cases = alarms = 0
+    for seed, kernel in enumerate(SOUND_KERNELS):  # Each its own seed, so that no case repeats.
+        tallies = checked(kernel, examples, seed).values()
+        findings = [finding for tally in tallies for finding in tally.findings]
+        judged, failed = sum(t.cases for t in tallies), sum(f.count for f in findings)
+        print(
+            f"| {kernel.name} | {len(tallies)} | {judged:,} | "
+            f"{sum(t.inconclusive for t in tallies):,} | {failed} | "
+            f"{max(t.bound_used for t in tallies):.3f} |",
+            flush=True,
+        )
+        for finding in findings:
+            print(f"{kernel.name}, {finding.case.op}: {finding.message}", file=sys.stderr)
+        cases, alarms = cases + judged, alarms + failed
+    print(f"| all | | {cases:,} | | {alarms} | |")
+    return int(alarms > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
