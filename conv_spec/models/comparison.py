@@ -33,7 +33,7 @@ MOST_SAMPLES = 256
 # Values judged at once, so that the judge's many passes over them stay in cache.
 PIECE_VALUES = 1 << 16
 # Real data leaves a long sum a loose bound. These leave it none, or that of a short one.
-PROBES = ("integers", "wide-input", "wide-weights", "impulse")
+PROBES = ("integers", "impulse", "wide-input", "wide-weights")
 
 
 def batches(network: Network) -> Iterator[Values]:
@@ -132,7 +132,7 @@ class _LayerJudge:
             call = build(op, op.plan_of(like) | {"data": recipe, "seed": seed}, self.arithmetic)
             if (outcome := self.subject.probe(self.layer, call, x_shape)).kind != "skipped":
                 self.result.probes += 1
-                self._judge(call, outcome, f"on {recipe} data of this shape, ")
+                self._judge(call, outcome, recipe)
 
     def _judge(self, call: Call, outcome: Outcome, probe: str = "") -> None:
         result = self.result
@@ -156,12 +156,15 @@ class _LayerJudge:
                 result.status = "pass"
 
     def _fail(self, verdict: Verdict, probe: str) -> None:
-        """The first failure is reported, unless a later one shows that it is not just rounding."""
+        """The first failure is reported, unless small integers show that it is not rounding."""
         result = self.result
-        if result.status != "fail" or (result.kind, verdict.kind) == ("precision", "value"):
+        graver = (result.kind, verdict.kind, probe) == ("precision", "value", "integers")
+        if result.status != "fail" or graver:
             bits = "" if verdict.bits is None else f" (right to {verdict.bits:.0f} bits)"
             result.status, result.kind = "fail", verdict.kind
-            result.message = probe + verdict.message + bits
+            result.message = (
+                f"on {probe} data of this shape, " * bool(probe) + verdict.message + bits
+            )
 
 
 def _worst_sample(call: Call, actual: Array) -> Sample:

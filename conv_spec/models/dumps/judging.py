@@ -38,6 +38,7 @@ def judge_dumps(
     spots = spots_of(network) if network else []
     if network:
         for (start, count), group in _by_samples(network, [it for it in dumps if it.open]).items():
+            group = [it for it in group if it.open]
             pin_down(Port(network, network.batch(start, count), group, arithmetic))
             for it in group if network.samples > 1 else ():
                 if it.result.layer and "sample" not in it.result.layout:
@@ -57,7 +58,7 @@ def judge_dumps(
 
 
 def _by_samples(network: Network, dumps: list[Dump]) -> dict[Rows, list[Dump]]:
-    """Groups dumps by the samples that they are most like. The rest join the largest group."""
+    """Groups dumps by the samples that they are most like. The rest are tried in every group."""
     if not dumps or network.fixed_batch or network.samples == 1:
         return {(0, network.fixed_batch or 1): dumps} if dumps else {}
     values = network.run(next(batches(network)))
@@ -80,11 +81,8 @@ def _by_samples(network: Network, dumps: list[Dump]) -> dict[Rows, list[Dump]]:
                 options += [(alike.rank, (start, samples))] * (alike.near or alike.related)
         if options:
             chosen[dump] = min(options)[1]
-    usual = Counter(chosen.values()).most_common(1)[0][0] if chosen else (0, 1)
-    groups: dict[Rows, list[Dump]] = {}
-    for dump in dumps:
-        groups.setdefault(chosen.get(dump, usual), []).append(dump)
-    return groups
+    ranked = [rows for rows, _ in Counter(chosen.values()).most_common()] or [(0, 1)]
+    return {rows: [it for it in dumps if chosen.get(it, rows) == rows] for rows in ranked}
 
 
 def _describe_stray(

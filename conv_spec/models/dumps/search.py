@@ -116,7 +116,7 @@ class Search:
         if layer.op == "flatten":  # The layer that reads it is where a wrong order shows.
             own = []
         elif keeps_shape and "w" not in layer.weights:
-            own = [*own, *LAYER_SKIPPED.variants]
+            own.insert(len(own) if layer.weights else 0, *LAYER_SKIPPED.variants)
         first = next(it for it in self.port.network.layers if it.op != "flatten" or it is layer)
         if layer is first and layer.op != "flatten":
             own += [*INPUT_SCALED.variants, *CHANNELS_REVERSED.variants]

@@ -1,0 +1,57 @@
+"""Numbers as people print and save them."""
+
+import numpy as np
+import pytest
+
+from conv_spec.errors import UsageError
+from conv_spec.models.number_files import read_one_array
+from conv_spec.models.number_text import parse
+
+VALUES = [1.5, -0.25, 300.0, 0.004]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,\n-0.25,\n300,\n0.004,\n",
+        "\ufeff1.5 -.25\r\n\r\n+3e2\t4E-3",
+        "[[ 1.5  -0.25]\n [300.  0.004]]",
+        "1,5;-0,25\n300;0,004",
+        '"1.5","\N{MINUS SIGN}0.25"\n"300","0.004"',
+        "conv1 output\nshape: 2 2\n1.5 -0.25\n300 0.004\n",
+        "y[0] = 1.5\ny[1] = -0.25\ny[2] = 300\ny[3] = 0.004",
+        "tensor([1.5, -0.25, 300., 0.004], grad_fn=<AddBackward0>)",
+        "tf.Tensor([1.5 -0.25 300. 0.004], shape=(4,), dtype=float32)",
+        "/* 4 values */\nstatic const float w[2][2] = {{1.5f, -0.25f}, {300.f, 4e-3f}}; // 2x2",
+        "#define W {1.5,-0.25,\\\n300,0.004}",
+    ],
+)
+def test_each_spelling_gives_the_same_values(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, encoding="utf-8")
+    assert read_one_array(tmp_path / "a.txt", np.dtype("f4")).tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"[1.5 2.5 ... 3.5 4.5]", 'cut short by "..."'),
+        (b"1.5,,2.5", "empty field"),
+        (b"1.5 2.5 x 3.5", "'x' among its numbers"),
+        (b"1,5\n2,5\n", "decimal comma"),
+        ("1.5 2.5".encode("utf-16"), "not UTF-8"),
+        (b"nothing here", "holds no numbers"),
+    ],
+)
+def test_a_doubtful_file_is_refused(tmp_path, content, message):
+    (tmp_path / "a.txt").write_bytes(content)
+    with pytest.raises(UsageError, match=message):
+        read_one_array(tmp_path / "a.txt", np.dtype("f4"))
+
+
+@pytest.mark.parametrize("spelling", ["%.6g", "%.3f", "%.2e", "%g", "%.0f"])
+def test_the_loss_covers_what_printing_lost_and_little_more(spelling):
+    random = np.random.default_rng(0)
+    values = random.normal(size=500) * 10.0 ** random.integers(-3, 4, 500)
+    [numbers] = parse(" ".join(spelling % it for it in values))
+    shares = np.abs(numbers.values - values) / numbers.loss
+    assert 0.4 < shares.max() <= 1
