@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 # Names load on first use, so that `conv-spec --help` and the pytest plugin start without NumPy.
 if TYPE_CHECKING:
+    from conv_spec.api import assert_conforms as assert_conforms
+    from conv_spec.api import check as check
+    from conv_spec.campaign.results import Report as Report
     from conv_spec.declaration import implements as implements
     from conv_spec.errors import Unsupported as Unsupported
     from conv_spec.errors import UsageError as UsageError
     from conv_spec.spec import *  # noqa: F403
 
 _HOMES = {
+    "Report": "campaign.results",
+    "assert_conforms": "api",
+    "check": "api",
     "Unsupported": "errors",
     "UsageError": "errors",
     "implements": "declaration",

@@ -46,6 +46,13 @@ class Call:
         operands = {k: v for k, v in (self.operands | arguments).items() if v is not None}
         return Call(self.op, operands, params, self.memory)
 
+    def data_kind(self) -> str:
+        """The data recipe that the values are most like: integers, real, nan or inf."""
+        values = np.concatenate([v.astype(np.float64).ravel() for v in self.operands.values()])
+        if not np.isfinite(values).all():
+            return "nan" if np.isnan(values).any() else "inf"
+        return "integers" if (values == np.rint(values)).all() else "real"
+
 
 @dataclass(slots=True)
 class Case:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from conv_spec.cli.check import check, merge, replay
 from conv_spec.cli.corpus import app as corpus
 from conv_spec.cli.mnist import mnist
 from conv_spec.cli.trace import trace
@@ -42,6 +43,9 @@ def _conv_spec(
     """
 
 
+app.command()(check)
+app.command()(replay)
+app.command()(merge)
 app.command()(mnist)
 app.command()(trace)
 app.add_typer(corpus, name="corpus")

@@ -1,18 +1,20 @@
 """Infers when a fault shows, such as `channels>32 and channels%8!=0`, by probing around it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 
 from conv_spec.case import Columns, Plan
-from conv_spec.conditions import Term, entry_names
+from conv_spec.conditions import Term, describes, entry_names
 from conv_spec.diagnose.neighbours import Neighbours
 from conv_spec.ops import Op
 from conv_spec.runner import Bench, Trial
 from conv_spec.runner.shrink import READABLE
 
-ROUNDS, PROBES_PER_ROUND, PROBES_PER_TERM = 4, 90, 14
+ROUNDS, NEAR_PROBES, FAR_PROBES, PROBES_PER_TERM = 4, 70, 20, 14
+REMEMBERED_FAILURES = 1000
 # A few failures may belong to another fault. More than this share refute a term.
 STRAY_SHARE = 0.02
 MOST_TERMS = 5
@@ -33,29 +35,67 @@ COMPARED = (
 )
 
 
+@dataclass
+class Condition:
+    """Terms that hold for every failure that was counted, and the plans that they came from."""
+
+    op: Op
+    shapes: list[Term] = field(default_factory=list)
+    recipes: tuple[str, ...] = ()
+    """The data that shows the fault, if plain integers do not."""
+    counted: list[Plan] = field(default_factory=list)
+    probed: list[Plan] = field(default_factory=list)
+    passing: list[Plan] = field(default_factory=list)
+
+    @property
+    def terms(self) -> list[Term]:
+        return self.shapes + [Term("data", "=", self.recipes)] * bool(self.recipes)
+
+    def suggests(self, plan: Plan) -> bool:
+        """Whether a failure on this plan could be the same fault."""
+        special = not self.recipes or plan["data"] not in READABLE
+        return special and describes(self.shapes, self.op, plan)
+
+    def admit(self, plan: Plan) -> None:
+        """Makes the terms true of one more failure."""
+        if self.recipes and plan["data"] not in self.recipes:
+            self.recipes = () if plan["data"] in READABLE else (*self.recipes, plan["data"])
+        self.counted += [plan] * (len(self.counted) < REMEMBERED_FAILURES)
+        if describes(self.shapes, self.op, plan):
+            return
+        if self.counted[-1] is plan:
+            self.shapes = separate(self.op, self.counted, self.probed, self.passing)
+        else:
+            self.shapes = [term for term in self.shapes if term.describes(self.op, plan)]
+
+
 def infer_condition(
     bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]
-) -> tuple[list[Term], list[Trial]]:
-    """Terms that hold wherever the fault `shows`, and the probes in which it did."""
+) -> tuple[Condition, list[Trial]]:
+    """Where the fault `shows`, and the probes in which it did."""
     op, near, bench.spent = bench.op, Neighbours(bench.domain, smallest.plan), 0
-    showing, passing = [smallest], []
-    terms: list[Term] = []
-    plans = near.along_each_entry()
+    found, showing = Condition(op, counted=[smallest.plan]), [smallest]
+    plans = [*near.mirrored(), *near.along_each_entry()]
     for remaining in range(ROUNDS, 0, -1):
         # Each round may use its share of what is left, so that dear probes still refine.
         limit = bench.spent + (1 - bench.spent) / min(remaining, 2)
         for trial in bench.probe(plans):
             if shows(trial):
                 showing.append(trial)
+                found.probed.append(trial.plan)
             elif not trial.failed and not trial.skipped:
-                passing.append(trial.plan)
+                found.passing.append(trial.plan)
             if bench.spent > limit:
                 break
-        starts = [trial.plan for trial in showing[1:]] or [smallest.plan]
-        terms = separate(op, [trial.plan for trial in showing], passing)
+        terms = found.shapes = separate(op, found.counted, found.probed, found.passing)
+        starts = found.probed or found.counted
         plans = [plan for term in terms for plan in _against(term, terms, near, starts)]
-        plans += islice(near.around(starts), PROBES_PER_ROUND)
-    return terms + _data_terms(bench, smallest, shows), showing
+        plans += [
+            *islice(near.around(starts), NEAR_PROBES),
+            *(near.far() for _ in range(FAR_PROBES)),
+        ]
+    found.recipes = _recipes(bench, smallest, shows)
+    return found, showing
 
 
 def _against(term: Term, terms: list[Term], near: Neighbours, starts: list[Plan]) -> list[Plan]:
@@ -70,16 +110,17 @@ def _against(term: Term, terms: list[Term], near: Neighbours, starts: list[Plan]
     return list(islice(breaking, PROBES_PER_TERM))
 
 
-def separate(op: Op, failing: Sequence[Plan], passing: Sequence[Plan]) -> list[Term]:
-    """Few terms that hold for the failing plans and rule out many of the passing ones."""
+def separate(op: Op, sure: list[Plan], probed: list[Plan], passing: list[Plan]) -> list[Term]:
+    """Few terms that hold for the `sure` failures and nearly all others, and for few passes."""
+    failing = sure + probed
     if not passing:
         return []
     inside, outside = Columns(failing), Columns(passing)
     excludes = {
         term: (~np.asarray(term.describes(op, outside), bool), weight)
-        for term, weight in _candidates(op, inside)
+        for term, weight in _candidates(op, inside, len(sure))
         if (holds := np.asarray(term.describes(op, inside))).ndim
-        and holds[0]
+        and holds[: len(sure)].all()
         and (~holds).sum() <= STRAY_SHARE * len(failing)
     }
     terms: list[Term] = []
@@ -97,7 +138,7 @@ def separate(op: Op, failing: Sequence[Plan], passing: Sequence[Plan]) -> list[T
     return sorted(terms, key=lambda term: _reading_order(op, term))
 
 
-def _candidates(op: Op, failing: Plan) -> Iterator[tuple[Term, float]]:
+def _candidates(op: Op, failing: Plan, sure: int) -> Iterator[tuple[Term, float]]:
     """Terms that the first failing plan suggests. A plainer one has more weight."""
     names = [name for name in entry_names(op) if name in failing and name not in ("data", "work")]
     for name in (*op.bundles, *names):
@@ -117,7 +158,10 @@ def _candidates(op: Op, failing: Plan) -> Iterator[tuple[Term, float]]:
             continue
         largest = np.sort(values.max(axis=0))
         strays = int(STRAY_SHARE * len(largest))
-        yield Term(name, ">", (int(min(largest[strays], values[:, 0].max())) - 1,)), weight
+        yield (
+            Term(name, ">", (int(min(largest[strays], values[:, :sure].max(axis=0).min())) - 1,)),
+            weight,
+        )
         yield Term(name, "<", (int(largest[-1]) + 1,)), weight * 0.5
         for modulus in MODULI:
             yield Term(name, "!=", (0,), modulus=modulus), weight * 0.9
@@ -130,16 +174,13 @@ def _candidates(op: Op, failing: Plan) -> Iterator[tuple[Term, float]]:
             yield from ((Term(name, sign, other=other), 0.8) for sign in ("!=", "=", ">", "<"))
 
 
-def _data_terms(bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]) -> list[Term]:
-    """Names the recipes that show the fault, if plain integers do not."""
+def _recipes(bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]) -> tuple[str, ...]:
     if smallest.plan["data"] in READABLE:
-        return []
+        return ()
     recipes, bench.spent = bench.domain.choices["data"], 0
     plans = [smallest.plan | {"data": name, "seed": n} for n in range(6) for name in recipes]
     showing = {smallest.plan["data"], *(t.plan["data"] for t in bench.probe(plans) if shows(t))}
-    if "integers" in showing:
-        return []
-    return [Term("data", "=", tuple(name for name in recipes if name in showing))]
+    return () if "integers" in showing else tuple(name for name in recipes if name in showing)
 
 
 def _reading_order(op: Op, term: Term) -> tuple[bool, int, bool]:

@@ -1,4 +1,4 @@
-"""A framework's known faults, as data. One matches by its wrong output, so it masks no new fault."""
+"""A framework's known faults, as data. Each matches by its wrong output, to mask no new fault."""
 
 import re
 from functools import cache

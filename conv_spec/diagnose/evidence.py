@@ -41,7 +41,10 @@ class Evidence:
     def __init__(self, seen: Observation, arithmetic: Arithmetic, failed: bool | None = None):
         self.call, self.output = seen.call, seen.output
         self.expected = expected_for(seen.call)
-        bound = allowance_for(seen.call, self.expected, arithmetic).bound
+        allowance = allowance_for(seen.call, self.expected, arithmetic)
+        bound = allowance.bound
+        if allowance.nearest and self.output is not None and self.output.shape == bound.shape:
+            self.expected = allowance.nearest(self.output.astype(float))
         self._specified = bound < np.inf
         self._roundoff = OWN_ROUNDINGS * arithmetic.narrowest.roundoff
         self._slack = seen.slack

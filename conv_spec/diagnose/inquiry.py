@@ -11,11 +11,9 @@ from conv_spec.diagnose.neighbours import Neighbours
 from conv_spec.diagnose.relayout import online_variants
 from conv_spec.judge import judge
 from conv_spec.runner import Bench, Trial
-from conv_spec.strategies.dice import Dice
-from conv_spec.strategies.sampling import sample
 
 NEARBY, FAR, FRESH, ROUNDS = 70, 50, 24, 3
-SEARCHED_PLANS, CHEAP_WORK = 250, 6000
+SEARCHED_PLANS = 250
 # From the tightest on. Each is an option and its value.
 LOOSER_ARITHMETIC = (
     ("accumulator", "float32"),
@@ -42,12 +40,11 @@ class Inquiry:
         self.evidence = [self.smallest]
         self._near = Neighbours(bench.domain, smallest.plan)
         self._starts = [self._near.centre]
-        self._dice = Dice.seeded("inquiry")
 
     def causes(self) -> Explanation:
         self.bench.spent = 0
         self._ask(list(islice(self._near.around(self._starts), NEARBY)))
-        self._ask([self._far() for _ in range(FAR)])
+        self._ask([self._near.far() for _ in range(FAR)])
         found = search(self.evidence, self.variants, self.known)
         for _ in range(ROUNDS):
             if found.variants == self.known:
@@ -67,20 +64,13 @@ class Inquiry:
             if trial.failed:
                 self._starts.append(trial.plan)
 
-    def _far(self) -> Plan:
-        """A cheap plan from anywhere in the domain, with the data that shows the failure."""
-        domain = self.bench.domain
-        drawn = (sample(domain, self._dice) for _ in range(30))
-        plan = next((plan for plan in drawn if plan["work"] < CHEAP_WORK), self._near.centre)
-        return plan | {"data": self._near.centre["data"], "seed": self._dice.between(0, 2**30)}
-
     def _separating(self, one: Hypothesis, other: Hypothesis, count: int) -> list[Plan]:
         """New plans for which two hypotheses predict different things."""
         nearby, plans = self._near.around(self._starts), []
         for number in range(SEARCHED_PLANS):
-            plan = (next(nearby, None) if number % 2 else None) or self._far()
+            plan = (next(nearby, None) if number % 2 else None) or self._near.far()
             if number % 5 == 4:
-                plan["data"] = self._dice.choice(self.bench.domain.choices["data"])
+                plan["data"] = self._near.random.choice(self.bench.domain.choices["data"])
             if evidence_of(self.bench, self.bench.trial(plan)).separates(one, other):
                 plans.append(plan)
                 if len(plans) == count:

@@ -7,7 +7,7 @@ from conv_spec.case import Call, Plan
 from conv_spec.conditions import describes, parse
 from conv_spec.diagnose.accepted import Accepted
 from conv_spec.diagnose.causes import names
-from conv_spec.diagnose.condition import infer_condition
+from conv_spec.diagnose.condition import Condition, infer_condition
 from conv_spec.diagnose.deviations import Deviation
 from conv_spec.diagnose.diagnosis import Diagnosis
 from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis
@@ -55,14 +55,18 @@ class Investigator:
             if fault.trial.outcome.died and fault.kind != "history"
         )
 
+    def owns(self, trial: Trial) -> bool:
+        """Whether a failure belongs to a fault that is already known."""
+        return not self._is_new(trial) or any(fault.kind == "history" for fault in self.faults)
+
     def count(self, trial: Trial) -> bool:
         """Counts a failure toward a fault that is already known. False if there is none."""
         fault, reproduced = self._owner(trial)
         if fault:
             fault.count += 1
             fault.explained += reproduced
-            if not fault.known_as:
-                self._widen(fault, trial)
+            if fault.condition and fault.known_as not in self.known:
+                fault.condition.admit(trial.plan)
         return fault is not None
 
     def investigate(self, trial: Trial, later_calls: int = 0) -> None:
@@ -94,11 +98,11 @@ class Investigator:
             reproduced = seen.accounted_for_by(self._mistakes)
             # On extreme data a kernel's own overflow and rounding can hide the likeness.
             if reproduced or trial.plan["data"] not in READABLE or not trial.generated:
-                active = set(self._active(seen))
+                active = set(self._active(seen) or self._active_on_integers(trial))
                 owners = [fault for fault in self.faults if active & set(fault.variants)]
                 if owners and active <= {v for fault in owners for v in fault.variants}:
                     return min(owners, key=lambda fault: bool(fault.known_as)), reproduced
-                if reproduced:
+                if reproduced and active:
                     return None, False
         for fault in self.faults:
             alike = fault.trial.family == trial.family and not fault.variants
@@ -106,9 +110,7 @@ class Investigator:
                 if self._rechecks <= 0:
                     return fault, False
             elif alike and (fault.kind, trial.verdict.kind) != ("precision", "value"):
-                shapes = [term for term in fault.terms if term.name != "data"]
-                special = len(shapes) == len(fault.terms) or trial.plan["data"] not in READABLE
-                if trial.ran_away or (special and describes(shapes, self.op, trial.plan)):
+                if trial.ran_away or not fault.condition or fault.condition.suggests(trial.plan):
                     return fault, False
         return None, False
 
@@ -125,18 +127,9 @@ class Investigator:
         if name not in self.known:
             assert trial.verdict.kind
             fault = Diagnosis(trial.verdict.kind, trial, self.bench.declared, count=0)
-            self.known[name] = replace(fault, terms=parse(when), notes=[note], known_as=name)
+            condition = Condition(self.op, parse(when))
+            self.known[name] = replace(fault, condition=condition, notes=[note], known_as=name)
         return self.known[name]
-
-    def _widen(self, fault: Diagnosis, trial: Trial) -> None:
-        """Keeps `when` true of every failure that is counted."""
-        for position, term in reversed(list(enumerate(fault.terms))):
-            if term.describes(self.op, trial.plan):
-                continue
-            if term.name == "data":
-                fault.terms[position] = replace(term, values=(*term.values, trial.plan["data"]))
-            else:
-                del fault.terms[position]
 
     def _active(self, seen: Evidence) -> Hypothesis:
         """The known mistakes that bear on this call's output."""
@@ -149,6 +142,10 @@ class Investigator:
             ):
                 active = fewer
         return active
+
+    def _active_on_integers(self, trial: Trial) -> Hypothesis:
+        twin = evidence_of(self.bench, self.bench.trial(trial.plan | {"data": "integers"}))
+        return tuple(variant for variant in self._mistakes if twin.separates((variant,), ()))
 
     def _is_new(self, trial: Trial) -> bool:
         if not trial.failed:
@@ -224,7 +221,7 @@ class Investigator:
         fault.layouts, fault.explained = self._layouts or (), int(bool(variants))
         showing = [smallest]
         if smallest.generated:
-            fault.terms, showing = infer_condition(bench, smallest, shows)
+            fault.condition, showing = infer_condition(bench, smallest, shows)
             fault.where = locate(self.op, showing)
         self._annotate(fault, showing)
         self.faults.append(fault)

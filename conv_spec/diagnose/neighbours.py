@@ -1,12 +1,15 @@
 """Plans near a failing one, for asking the kernel where its fault begins and ends."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from random import Random
 from typing import Any
 
 from conv_spec.case import Plan
 from conv_spec.runner.shrink import READABLE
+from conv_spec.strategies.dice import Dice
 from conv_spec.strategies.domain import Domain
+from conv_spec.strategies.sampling import sample
 
 # Probes stay about as cheap as the failing case, so that a slow kernel is diagnosed quickly too.
 CHEAP_WORK, WORK_FACTOR = 4000, 12
@@ -30,6 +33,20 @@ class Neighbours:
         ]
         moved = [self._moved(self.centre, {name: value}) for _, name, value in sorted(moves)]
         return [plan for plan in moved if plan]
+
+    def mirrored(self) -> list[Plan]:
+        """The centre with its spatial axes in reverse order, since most faults show on either."""
+        op = self.domain.op
+        spatial = getattr(op, "spatial", ())
+        pairs = zip(chain(*spatial), chain(*spatial[::-1]), strict=True)
+        changes = {name: self.centre[other] for name, other in pairs if name in op.simplest}
+        return list(filter(None, [self._moved(self.centre, changes)]))
+
+    def far(self) -> Plan:
+        """A cheap plan from anywhere in the domain, with the centre's kind of data."""
+        drawn = (sample(self.domain, Dice(self.random.random)) for _ in range(30))
+        plan = next((plan for plan in drawn if plan["work"] < self._most_work), self.centre)
+        return plan | {"data": self.centre["data"], "seed": self.random.getrandbits(32)}
 
     def around(self, starts: Sequence[Plan], entries: Sequence[str] = ()) -> Iterator[Plan]:
         """Plans a few moves from `starts`. Each moves one of `entries`, if any is free."""

@@ -25,7 +25,7 @@ def locate(op: Op, trials: Sequence[Trial]) -> str:
     for position, letter in enumerate(op.out_axes):
         if letter in NOUNS and masks:
             axis = -1 if letter == "*" else position
-            along = [np.moveaxis(m, axis, 0).reshape(m.shape[axis], -1).any(axis=1) for m in masks]
+            along = [np.moveaxis(m, axis, 0).reshape(m.shape[axis], -1).max(axis=1) for m in masks]
             places += [
                 words
                 for words, region in _regions(NOUNS[letter], along)
@@ -63,7 +63,8 @@ def _regions(noun: str, along: Sequence[Array]) -> Iterator[tuple[str, Region]]:
 
 def _border(trial: Trial, axes: Sequence[int]) -> Array:
     """The outputs at an edge, or as far in as the padding reaches."""
-    assert (wrong := _wrong(trial)) is not None
+    wrong = _wrong(trial)
+    assert wrong is not None
     depth = max([1, *(v for name, v in trial.plan.items() if name.startswith("pad_"))])
     border = np.ones(wrong.shape, bool)
     border[*[slice(depth, -depth) if a in axes else slice(None) for a in range(wrong.ndim)]] = False

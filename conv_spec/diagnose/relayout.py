@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
+from conv_spec.case import Plan
 from conv_spec.declaration import Declaration
 from conv_spec.diagnose.catalogue import MISTAKES, Variant, variants_for
 from conv_spec.diagnose.catalogue.mistake import Depth
@@ -16,7 +17,7 @@ IMAGE_LAYOUTS = ("NHWC", "NCHW", "HWC", "CHW", "CHWN", "HWCN")
 FILTER_LAYOUTS = ("HWIO", "OIHW", "OHWI", "HWOI", "IOHW", "IHWO")
 # Sizes that all differ, so that only the right order of axes gives the right output.
 _BASE = {"channels": 2, "filters": 4, "multiplier": 2, "data": "integers"}
-_PROBES = (
+_PROBES: tuple[Plan, ...] = (
     {"size": (5, 5, 5), "kernel": (3, 3, 3)},
     {"size": (4, 5, 7), "kernel": (1, 2, 3), "channels": 3, "batch": 2},
     {"size": (4, 6, 6), "kernel": (2, 2, 2), "channels": 3, "batch": 2, "filters": 5},
@@ -41,7 +42,8 @@ def find_layouts(bench: Bench) -> Declaration | None:
 
 def layout_causes(bench: Bench, own: Declaration, found: Declaration) -> list[Variant]:
     """The differences between two declarations, as forms of the layout mistakes."""
-    op, causes = bench.op, []
+    op = bench.op
+    causes: list[Variant] = []
     image = next((name for name, axes in op.axes.items() if axes.startswith("N")), op.input)
     for mistake, name in [("input", image), ("filter", "w"), ("output", OUTPUT)]:
         if name in (*op.axes, OUTPUT):

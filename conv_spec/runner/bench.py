@@ -96,9 +96,10 @@ class Bench:
     def trial(self, plan: Plan) -> Trial:
         return Trial(plan, build(self.op, plan, self.arithmetic))
 
-    def given(self, call: Call, data: str = "real") -> Trial:
+    def given(self, call: Call) -> Trial:
         """A trial of a call that comes with its values."""
-        return Trial(self.op.plan_of(call) | {"data": data, "seed": 0}, call, generated=False)
+        plan = self.op.plan_of(call) | {"data": call.data_kind(), "seed": 0}
+        return Trial(plan, call, generated=False)
 
     def run_some(self, trials: Sequence[Trial]) -> list[Trial]:
         """Runs and judges at least the first trial, in one batch."""
@@ -121,7 +122,7 @@ class Bench:
         """Runs a trial in a fresh process, with only the calls `after` before it."""
         self.spent += QUICK_DEATH if self.session.restarts_quickly else SLOW_DEATH
         self.session.restart()
-        self.session.run(after)
+        self.session.run(after, remember=True)
         return self.run([trial])[0]
 
     def probe(self, plans: Iterable[Plan]) -> Iterator[Trial]:

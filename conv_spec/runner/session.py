@@ -14,10 +14,11 @@ from conv_spec.declaration import Declaration
 from conv_spec.errors import UsageError
 from conv_spec.judge import Kind
 from conv_spec.runner.process import WorkerProcess, kill_tree, resident_bytes, tree
-from conv_spec.runner.worker import RUN, START
+from conv_spec.runner.worker import RUN, START, WRITE_CODE
 from conv_spec.spec.arguments import Array
 from conv_spec.targets import Source
 from conv_spec.targets.exits import describe_exit
+from conv_spec.targets.target import Code
 
 TICK_SECONDS = 0.02
 DEFAULT_TIMEOUT = 10.0
@@ -95,12 +96,13 @@ class Session:
                 pass
         self._pid = None
 
-    def run(self, calls: Sequence[Call], patience: Patience | None = None) -> list[Outcome]:
+    def run(self, calls: Sequence[Call], remember: bool = False) -> list[Outcome]:
         """An outcome for every call. The worker is replaced as often as it dies."""
         outcomes: list[Outcome] = []
         while rest := calls[len(outcomes) :]:
             largest = max(sum(values.size for values in call.operands.values()) for call in rest)
-            outcomes += self.run_some(rest, patience or Patience().for_work(100 * largest))
+            rebuilders = [call.changed for call in rest if remember]
+            outcomes += self.run_some(rest, Patience().for_work(100 * largest), rebuilders)
             self.renew_if_worn()
         return outcomes
 
@@ -138,6 +140,20 @@ class Session:
         if outcomes[-1].died:
             self.restart()
         return outcomes
+
+    def code_for(self, calls: list[Call], declared: dict[str, Declaration]) -> Code | None:
+        """Python that makes these calls without conv-spec, if the target can write it."""
+        if self.source.is_framework:
+            return None
+        if self._pid is None:
+            self._start()
+        (self._worker.scratch / "request").write_bytes(pickle.dumps((calls, declared)))
+        self._worker.send(WRITE_CODE)
+        if self._worker.reply() != "done":
+            self._pid = None
+            return None
+        code: Code | None = pickle.loads((self._worker.scratch / "results").read_bytes())
+        return code
 
     def renew_if_worn(self) -> None:
         """Replaces a process that has run long or leaked much."""

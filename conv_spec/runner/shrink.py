@@ -32,21 +32,19 @@ class _Shrinker:
         if not self.best.generated:
             return self.best
         self.attempt(memory="contiguous")
-        while any([self.simplify(names) for names in _groups(self.domain, self.best.plan)]):
-            pass
+        before = None
+        while self.best is not before:
+            before = self.best
+            for names in _groups(self.domain, self.best.plan):
+                while any(self.attempt_smaller(changes) for changes in self.moves(names)):
+                    pass
         for name in READABLE:
             if self.best.plan["data"] == name or self.attempt(data=name):
                 break
         return self.best
 
-    def simplify(self, names: tuple[str, ...]) -> bool:
-        """Lowers some entries together, for as long as the failure stays."""
-        before = self.best
-        while any(self.attempt_smaller(changes) for changes in self.moves(names)):
-            pass
-        return self.best is not before
-
     def moves(self, names: tuple[str, ...]) -> Iterator[Plan]:
+        """Ways to lower some entries together, the boldest first."""
         plan, first = self.best.plan, names[0]
         if first in self.domain.choices:
             yield from ({first: value} for value in self.domain.choices[first])
@@ -106,7 +104,8 @@ def shrink_history(
     bench: Bench, trial: Trial, earlier: list[Callable[[], Call]]
 ) -> tuple[list[Call], Trial] | None:
     """Few earlier calls after which `trial` fails in a fresh process, or None if none do."""
-    bench.spent, calls, length = 0, [], 1
+    bench.spent, length = 0, 1
+    calls: list[Call] = []
     while len(calls) < len(earlier):
         calls = [rebuild() for rebuild in earlier[-length:]]
         if (failing := bench.alone(trial, calls)).failed:

@@ -19,7 +19,7 @@ from conv_spec.errors import Unsupported, UsageError
 if TYPE_CHECKING:
     from conv_spec.targets import Target
 
-START, RUN = b"s", b"r"
+START, RUN, WRITE_CODE = b"s", b"r", b"c"
 END_OF_OUTPUT = b"\0end of output\0"
 # A batch is handed back after this long, so that a slow kernel cannot overrun a time limit.
 SECONDS_PER_BATCH = 0.5
@@ -57,8 +57,8 @@ def main(scratch: Path, lifeline: int) -> None:
             reply(f"ended {status}")
             continue
         reply(f"started {os.getpid()}")
-        while os.read(commands, 1) == RUN:
-            _run_batch(target, scratch)
+        while command := os.read(commands, 1):
+            (_run_batch if command == RUN else _write_code)(target, scratch)
             reply("done")
         os._exit(0)
 
@@ -111,6 +111,11 @@ def _run_batch(target: "Target", scratch: Path) -> None:
             results.write(pickle.dumps((output, kind, message[:LONGEST_MESSAGE], now - start), 5))
             if kind == "crash" or now - began > SECONDS_PER_BATCH:
                 return
+
+
+def _write_code(target: "Target", scratch: Path) -> None:
+    code = target.code_for(*pickle.loads((scratch / "request").read_bytes()))
+    (scratch / "results").write_bytes(pickle.dumps(code))
 
 
 def _describe(error: BaseException) -> str:

@@ -15,17 +15,41 @@ from conv_spec.targets.c_header import UNSUPPORTED, is_real
 from conv_spec.targets.flat import field_names, flatten_call, notes_for
 from conv_spec.targets.guarded import GuardedBuffer
 from conv_spec.targets.layouts import OUTPUT, from_layout
+from conv_spec.targets.literals import literal
 from conv_spec.targets.poison import HUGE_BYTE, check_written, poison_byte
-from conv_spec.targets.target import Description, Fault, Source, Support, Target
+from conv_spec.targets.target import Code, Description, Fault, Source, Support, Target
 
 # As a float this is small, so that even adding to it leaves a trace.
 OUTPUT_CANARY = 0x2B
+
+_LOAD = "import ctypes\nimport struct\n\nlibrary = ctypes.CDLL({library!r})\n"
+_COMPILE = """\
+import ctypes
+import struct
+import subprocess
+import tempfile
+
+with tempfile.TemporaryDirectory() as folder:
+    subprocess.run({command!r} + ["-o", folder + "/kernel.so"], check=True)
+    library = ctypes.CDLL(folder + "/kernel.so")
+"""
+_CALL = """\
+params = {fields!r}
+arrays = [
+{arrays}]
+room = np.full({count} + 128, nan, arrays[0].dtype)
+actual = room[64:-64].reshape({shape})
+pointers = [ctypes.c_void_p(array.ctypes.data) for array in [*arrays, actual]]
+before = [array.tobytes() for array in arrays]
+assert library.conv_spec_{op}(struct.pack({format!r}, *params.values()), *pointers) == 0
+assert np.isnan(room[:64]).all() and np.isnan(room[-64:]).all(), "it wrote outside its output"
+assert before == [array.tobytes() for array in arrays], "it changed an input\""""
 
 
 class CTarget(Target):
     def __init__(self, source: Source, scratch: Path) -> None:
         build: Build = source.argument
-        label = " ".join(build.files)
+        self._build, label = build, " ".join(build.files)
         try:
             library = ctypes.CDLL(str(build.library(scratch)))
         except OSError as error:
@@ -47,6 +71,13 @@ class CTarget(Target):
     def run(self, call: Call, declared: Declaration) -> Array:
         return self._entries[call.op](call, declared)
 
+    def code_for(self, calls: list[Call], declared: dict[str, Declaration]) -> Code | None:
+        setup = _LOAD.format(library=str(Path(self._build.files[0]).resolve()))
+        if command := self._build.in_one_step():
+            setup = _COMPILE.format(command=command)
+        statements = [self._entries[call.op].code_for(call, declared[call.op]) for call in calls]
+        return Code(setup, "\n".join(statements))
+
 
 class _Entry:
     """One op's entry point, with its own guarded buffers."""
@@ -63,6 +94,17 @@ class _Entry:
             declaration.restype = ctypes.c_char_p
             declared = Declaration.parse(declaration().decode(errors="replace"))
         self.support = Support(declared, notes=notes_for(op))
+
+    def code_for(self, call: Call, declared: Declaration) -> str:
+        flat = flatten_call(call, declared)
+        return _CALL.format(
+            fields=flat.fields,
+            arrays="".join(f"    {literal(v.copy())},  # {k}\n" for k, v in flat.operands.items()),
+            count=prod(flat.out_shape),
+            shape=flat.out_shape,
+            op=self._op.name,
+            format=self._struct.format,
+        )
 
     def __call__(self, call: Call, declared: Declaration) -> Array:
         flat, dtype = flatten_call(call, declared), call.operands[self._op.input].dtype

@@ -27,7 +27,7 @@ class Build:
     def library(self, folder: Path) -> Path:
         """The library to load, compiled into `folder` unless it was given ready-made."""
         paths = [Path(file).resolve() for file in self.files]
-        if len(paths) == 1 and is_library(paths[0]):
+        if self._is_ready_made():
             return paths[0]
         flags = ["-O2", "-g", "-fPIC", *SANITIZER_FLAGS * self.sanitize, *self.flags]
         inputs = []
@@ -59,6 +59,16 @@ class Build:
         if not Path(libraries[0]).is_absolute():
             raise UsageError(f"--sanitize needs {runtime}; install your compiler's sanitizers")
         return {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
+
+    def in_one_step(self) -> list[str]:
+        """A plain command that builds the library, less its `-o`. Empty if it is ready-made."""
+        if self._is_ready_made():
+            return []
+        options = ["-O2", "-shared", "-fPIC", f"-I{HEADER.parent}"]
+        return [*_compiler(self._has_cpp()), *options, *self.files, *self.flags, "-lm"]
+
+    def _is_ready_made(self) -> bool:
+        return len(self.files) == 1 and is_library(Path(self.files[0]))
 
     def _has_cpp(self) -> bool:
         return any(Path(file).suffix in CPP_SUFFIXES for file in self.files)

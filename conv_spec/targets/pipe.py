@@ -17,15 +17,24 @@ from conv_spec.errors import Unsupported, UsageError
 from conv_spec.ops import OPS, op_named
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.exits import describe_exit
-from conv_spec.targets.flat import flatten_call, notes_for
+from conv_spec.targets.flat import FlatCall, flatten_call, notes_for
 from conv_spec.targets.layouts import from_layout
-from conv_spec.targets.target import Description, Fault, Source, Support, Target
+from conv_spec.targets.literals import literal
+from conv_spec.targets.target import Code, Description, Fault, Source, Support, Target
 
 PROTOCOL = 1
 LONGEST_LINE = 1 << 16
 # Writing this much never blocks, even if the program is busy printing rather than reading.
 PIPE_CAPACITY = 4096
 _MESSAGE = re.compile(rb"@conv-spec (\w+) ?([^\r\n]*)")
+_EXCHANGE = """\
+request = [
+{parts}]
+printed = subprocess.run({command!r}, input=b"".join(request), capture_output=True).stdout
+results = printed.split(b"@conv-spec result ")[1:]
+assert len(results) == {calls}, "it gave no result"
+count, _, values = results[-1].partition(b"\\n")
+actual = np.frombuffer(values, "{dtype}", int(count)).reshape({shape})"""
 
 
 class PipeTarget(Target):
@@ -45,11 +54,9 @@ class PipeTarget(Target):
     def run(self, call: Call, declared: Declaration) -> Array:
         self._program = self._program or _Program(self._command)
         flat, dtype = flatten_call(call, declared), call.operands[OPS[call.op].input].dtype
-        counts = {f"{name}_count": values.size for name, values in flat.operands.items()}
-        numbers = flat.fields | counts | {"out_count": (wanted := prod(flat.out_shape))}
-        line = " ".join([call.op, *[f"{name}={value}" for name, value in numbers.items()]])
+        wanted = prod(flat.out_shape)
         arrays = [values.tobytes() for values in flat.operands.values()]
-        self._program.send(b"".join([line.encode(), b"\n", *arrays]))
+        self._program.send(b"".join([_request_line(call.op, flat), *arrays]))
 
         word, rest = self._program.message()
         if word == "unsupported":
@@ -62,6 +69,27 @@ class PipeTarget(Target):
         if output.size != wanted:
             raise Fault("shape", f"{output.size} values where the spec gives {wanted}")
         return from_layout(output.reshape(flat.out_shape), OPS[call.op], declared)
+
+    def code_for(self, calls: list[Call], declared: dict[str, Declaration]) -> Code | None:
+        parts = []
+        for call in calls:
+            flat = flatten_call(call, declared[call.op])
+            parts.append(repr(_request_line(call.op, flat)))
+            parts += [f"{literal(values.copy())}.tobytes()" for values in flat.operands.values()]
+        statements = _EXCHANGE.format(
+            parts="".join(f"    {part},\n" for part in parts),
+            command=self._command,
+            calls=len(calls),
+            dtype=next(iter(flat.operands.values())).dtype.name,
+            shape=flat.out_shape,
+        )
+        return Code("import subprocess\n", statements)
+
+
+def _request_line(op: str, flat: FlatCall) -> bytes:
+    counts = {f"{name}_count": values.size for name, values in flat.operands.items()}
+    numbers = flat.fields | counts | {"out_count": prod(flat.out_shape)}
+    return " ".join([op, *[f"{name}={value}" for name, value in numbers.items()]]).encode() + b"\n"
 
 
 class _Program:

@@ -3,11 +3,13 @@
 import importlib
 import importlib.util
 import inspect
+import os
 import pickle
 import re
 import sys
 import traceback
 from collections.abc import Callable
+from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -19,7 +21,7 @@ from conv_spec.errors import UsageError
 from conv_spec.ops import OPS, op_named
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.signature import Binding
-from conv_spec.targets.target import Description, Source, Target
+from conv_spec.targets.target import Code, Description, Source, Target
 
 Function = Callable[..., Any]
 USUAL_NAMES = {
@@ -44,8 +46,10 @@ class PythonTarget(Target):
 
     def __init__(self, source: Source, scratch: Path) -> None:
         label, subject = _load(source.argument)
+        self._words = source.words
         if isinstance(subject, ModuleType):
-            chosen = _functions_of(subject, label, source.ops)
+            self._names = _functions_of(subject, label, source.ops)
+            chosen = {op: getattr(subject, name) for op, name in self._names.items()}
         else:
             chosen = dict.fromkeys(_ops_of(subject, label, source.ops), subject)
         self._bindings = {
@@ -56,6 +60,28 @@ class PythonTarget(Target):
 
     def run(self, call: Call, declared: Declaration) -> Array:
         return self._bindings[call.op](call, declared)
+
+    def code_for(self, calls: list[Call], declared: dict[str, Declaration]) -> Code | None:
+        if (
+            not (named := re.fullmatch(r"(.*?)(?:::?([\w.]+))?", "".join(self._words)))
+            or not named[1]
+        ):
+            return None
+        place, folders = named[1], ["."]
+        if place.endswith(".py"):
+            place, homes = _module_at(Path(place))
+            folders = [os.path.relpath(home) for home in dict.fromkeys(homes)]
+        setup = (
+            f"import importlib\nimport sys\n\nsys.path[:0] = {folders!r}\n"
+            f"kernels = importlib.import_module({place!r})\n"
+        )
+        statements = [
+            self._bindings[call.op].code_for(
+                f"kernels.{named[2] or self._names[call.op]}", call, declared[call.op]
+            )
+            for call in calls
+        ]
+        return Code(setup, "\n".join(statements))
 
 
 def ops_named_by(name: str, loosely: bool = False) -> list[str]:
@@ -93,21 +119,23 @@ def _import(place: str) -> ModuleType:
     sys.path.append(str(Path.cwd()))
     if not place.endswith(".py"):
         return importlib.import_module(place)
-    path = Path(place).resolve()
-    packages: list[str] = []
-    for folder in path.parents:  # A file in a package may use relative imports.
-        if not (folder / "__init__.py").exists():
-            break
-        packages.insert(0, folder.name)
-    sys.path[:0] = [str(path.parent), str(path.parents[len(packages)])]
-    name = ".".join([*packages, path.stem])
-    spec = importlib.util.spec_from_file_location(name, path)
+    name, folders = _module_at(Path(place))
+    sys.path[:0] = map(str, folders)
+    spec = importlib.util.spec_from_file_location(name, Path(place).resolve())
     assert spec
     assert spec.loader
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(name, module)
     spec.loader.exec_module(module)
     return module
+
+
+def _module_at(file: Path) -> tuple[str, list[Path]]:
+    """A file's module name and the folders that it imports from. It may be part of a package."""
+    path = file.resolve()
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
+    name = ".".join([*(folder.name for folder in reversed(packages)), path.stem])
+    return name, [path.parent, path.parents[len(packages)]]
 
 
 def _import_failure(place: str, error: BaseException) -> str:
@@ -144,7 +172,7 @@ def _ops_of(function: Any, label: str, asked: tuple[str, ...]) -> list[str]:
     return ops
 
 
-def _functions_of(module: ModuleType, label: str, asked: tuple[str, ...]) -> dict[str, Function]:
+def _functions_of(module: ModuleType, label: str, asked: tuple[str, ...]) -> dict[str, str]:
     """Marked functions come first, then those named after an op, then what --op can only mean."""
     own, marked = _own_functions(module), {}
     callables = {
@@ -176,7 +204,7 @@ def _functions_of(module: ModuleType, label: str, asked: tuple[str, ...]) -> dic
                 f"Choose one, as in {label}:{names[0]}"
             )
         if names:
-            chosen[op] = callables[names[0]]
+            chosen[op] = names[0]
     if missing := [op for op in asked if op not in chosen] or ["op"] * (not chosen):
         raise UsageError(
             f"{label} implements no {missing[0]}. Name a function after its op, mark it with "

@@ -12,6 +12,7 @@ from conv_spec.errors import UsageError
 from conv_spec.ops import Op
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.layouts import from_layout, present, shape_in_layout, with_neutral_operands
+from conv_spec.targets.literals import literal
 from conv_spec.targets.poison import check_written, poison_byte
 from conv_spec.targets.target import Fault, Support
 
@@ -81,12 +82,7 @@ class Binding:
 
     def __call__(self, call: Call, declared: Declaration) -> Array:
         offered = self._offer(call, declared)
-        positional, by_name = [], {}
-        for name, parameter in self._parameters.items():
-            if parameter.kind is parameter.POSITIONAL_ONLY:
-                positional.append(offered.get(name, parameter.default))
-            elif name in offered:
-                by_name[parameter.name] = offered[name]
+        positional, by_name = self._arguments(offered)
         returned = self.function(*positional, **by_name)
 
         if "out" in offered and (returned is offered["out"] or np.ndim(returned) == 0):
@@ -99,6 +95,28 @@ class Binding:
             what = output.dtype if hasattr(returned, "dtype") else type(returned).__name__
             raise Fault("shape", f"{self.name} returned {what}, not an array of real numbers")
         return from_layout(output, self.op, declared)
+
+    def code_for(self, function: str, call: Call, declared: Declaration) -> str:
+        """The same call as Python source. `function` is an expression for the function."""
+        offered = self._offer(call, declared)
+        lines = [f"out = {literal(offered['out'])}"] if "out" in offered else []
+        spelled = {name: literal(value) for name, value in offered.items()} | {"out": "out"}
+        positional, by_name = self._arguments({name: spelled[name] for name in offered})
+        arguments = [*map(str, positional), *(f"{name}={text}" for name, text in by_name.items())]
+        lines += [f"returned = {function}(", *(f"    {text}," for text in arguments), ")"]
+        result = "returned[0] if isinstance(returned, tuple) else returned"
+        if "out" in offered:
+            result = f"out if np.ndim(returned) == 0 else {result}"
+        return "\n".join([*lines, f"actual = np.asarray({result})"])
+
+    def _arguments(self, offered: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        positional, by_name = [], {}
+        for name, parameter in self._parameters.items():
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(offered.get(name, parameter.default))
+            elif name in offered:
+                by_name[parameter.name] = offered[name]
+        return positional, by_name
 
     def _offer(self, call: Call, declared: Declaration) -> dict[str, Any]:
         op, asked = self.op, self._parameters

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
@@ -41,6 +41,12 @@ class Fault(Exception):
         self.kind, self.output = kind, output
 
 
+class Code(NamedTuple):
+    setup: str
+    calls: str
+    """Statements that leave the last output in `actual`, with the kernel's own axes."""
+
+
 class Target(ABC):
     """Lives in the worker process. A subclass is built from a `Source` and a scratch folder."""
 
@@ -51,6 +57,10 @@ class Target(ABC):
     @abstractmethod
     def run(self, call: Call, declared: Declaration) -> Array:
         """The kernel's output in the spec's layout. Raises `Unsupported` to skip the call."""
+
+    def code_for(self, calls: list[Call], declared: dict[str, Declaration]) -> Code | None:
+        """Python that makes the same calls without conv-spec, if there is such."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,11 @@ class Source:
     @property
     def is_framework(self) -> bool:
         return self.argument is None
+
+    def options(self) -> list[str]:
+        """What names it, with its settings, on a command line."""
+        settings = [("--setting", f"{name}={value}") for name, value in self.settings.items()]
+        return [*self.words, *(word for pair in settings for word in pair)]
 
     def load(self, scratch: Path) -> Target:
         target: Target = resolve_name(self.loader)(self, scratch)

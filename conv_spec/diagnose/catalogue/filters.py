@@ -19,6 +19,7 @@ from conv_spec.diagnose.catalogue.mistake import (
 from conv_spec.spec.arguments import Array
 
 GROUPED = ops_like(r"conv\dd")
+BIASED = (*WEIGHTED, "conv2d_transpose")
 
 
 def _transposed(w: Array) -> Array:
@@ -152,7 +153,7 @@ MISTAKES = [
     Mistake(
         "bias-missing",
         "C3",
-        WEIGHTED,
+        BIASED,
         "the bias is not added",
         "add bias[f] to each output of filter f",
         {"": on_operand("bias", lambda bias: None)},
@@ -160,7 +161,7 @@ MISTAKES = [
     Mistake(
         "bias-doubled",
         "C3",
-        WEIGHTED,
+        BIASED,
         "the bias is added twice",
         "start the sum from the bias or add it at the end, not both",
         {"": _bias_times(lambda shape: 2)},
@@ -180,7 +181,7 @@ MISTAKES = [
     Mistake(
         "bias-subtracted",
         "C3",
-        WEIGHTED,
+        BIASED,
         "the bias is subtracted",
         "add it",
         {"": _bias_times(lambda shape: -1)},
@@ -188,7 +189,7 @@ MISTAKES = [
     Mistake(
         "bias-first-only",
         "C3",
-        WEIGHTED,
+        BIASED,
         "every filter gets the first filter's bias",
         "index the bias by the filter",
         {"": on_operand("bias", lambda bias: np.full_like(bias, bias[0]))},

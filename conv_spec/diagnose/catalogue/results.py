@@ -15,9 +15,12 @@ from conv_spec.diagnose.catalogue.mistake import (
     Emulation,
     Mistake,
     on_output,
+    ops_like,
 )
+from conv_spec.ops import OPS
 from conv_spec.spec.arguments import Array
 
+BACKWARD = ops_like(r".*_(transpose|grad|grad_\w+)")
 ACTIVATED = (*WEIGHTED, *AVG_POOLS, "batch_norm")
 
 
@@ -54,7 +57,7 @@ MISTAKES = [
     Mistake(
         "first-sample-only",
         "L1",
-        FORWARD,
+        tuple(op for op in (*FORWARD, *BACKWARD) if OPS[op].out_axes.startswith("N")),
         "only the first sample of the batch is computed",
         "loop over the batch, or declare only=batch=1",
         {
@@ -93,7 +96,7 @@ MISTAKES = [
     Mistake(
         "reduced-precision",
         "V2",
-        FORWARD,
+        (*FORWARD, *BACKWARD),
         "values pass through a narrower type",
         "keep them in the declared type or, if this is meant, declare the narrower one",
         {
@@ -108,7 +111,7 @@ MISTAKES = [
                 ("tfloat32", True),
             ]
             for which, operands, result in [
-                ("operands", ("x", "w"), False),
+                ("operands", ("x", "w", "dy"), False),
                 ("results", (), True),
                 ("the input", ("x",), False),
                 ("weights", ("w",), False),

@@ -1,0 +1,219 @@
+"""Runs one op's trials, keeps its tally, and hands each new failure to the investigator."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from conv_spec.campaign.coverage import geometry_hashes, kinds_among
+from conv_spec.campaign.findings import brought_up_to_date, finding_of
+from conv_spec.campaign.results import Finding, OpReport
+from conv_spec.campaign.settings import Settings
+from conv_spec.campaign.standalone import standalone_test
+from conv_spec.case import Case, Plan
+from conv_spec.diagnose.deviations import deviations_of
+from conv_spec.diagnose.diagnosis import Diagnosis
+from conv_spec.diagnose.investigator import Investigator
+from conv_spec.ops import Op
+from conv_spec.runner import Bench, Session, Trial
+
+BATCH_CASES, BATCH_VALUES = 128, 1 << 20
+
+
+class Update(NamedTuple):
+    """An op's tally so far in one job, and the geometries that are new since the last."""
+
+    op: str
+    tally: OpReport
+    hashes: bytes
+
+
+class Examiner:
+    def __init__(
+        self, session: Session, op: Op, settings: Settings, send: Callable[[Update], None]
+    ) -> None:
+        self.bench = bench = Bench(session, op, settings.timeout)
+        self.op, self.settings, self._send = op, settings, send
+        described = session.description
+        known = settings.known_deviations and session.source.is_framework
+        self.deviations = [
+            deviation
+            for deviation in (deviations_of(described.name) if known else ())
+            if deviation.applies(op.name, described.settings, bench.arithmetic)
+        ]
+        self.investigator = Investigator(bench, self.deviations, settings.accepted)
+        self.tally = OpReport()
+        self.allowance = float("inf")
+        """The seconds that the kernel may still take."""
+        self.expired: Callable[[], bool] = lambda: False
+        self._findings: dict[int, Finding] = {}
+        self._drafts: list[tuple[Case, Finding]] = []
+        self._judged: list[Plan] = []
+
+    @property
+    def finished(self) -> bool:
+        """Whether it is pointless, or unwanted, to run more cases."""
+        failed = any(not fault.known_as for fault in self.investigator.faults)
+        return self.investigator.hopeless or (failed and self.settings.stop_at_first)
+
+    def run_plans(self, plans: list[Plan], stage: str) -> int:
+        """Runs plans in order for as long as there is time, and says how many were judged."""
+        bench, before, domain = self.bench, self.tally.cases, self.bench.domain
+        pending = iter(plans)
+        # Finding another layout can narrow the domain on the way.
+        fitted = (plan if bench.domain is domain else bench.domain.fit(plan) for plan in pending)
+        left = self.run(map(bench.trial, filter(None, fitted)), stage)
+        if self.allowance <= 0 and (left := [*left, *pending]):
+            counts = {"all": len(left)} | kinds_among(self.op, left)
+            self.tally.too_slow = dict(Counter(self.tally.too_slow) + Counter(counts))
+        return self.tally.cases - before
+
+    def run(
+        self, trials: Iterable[Trial], stage: str, done: Callable[[Trial], object] = id
+    ) -> list[Plan]:
+        """Returns the plans of the trials that it took but had no time for."""
+        pending = iter(trials)
+        batch: list[Trial] = []
+        while not self.finished and self.allowance > 0 and not self.expired():
+            values = sum(trial.plan["inputs"] + trial.plan["outputs"] for trial in batch)
+            for trial in islice(pending, BATCH_CASES - len(batch)):
+                batch.append(trial)
+                if (values := values + trial.plan["inputs"] + trial.plan["outputs"]) > BATCH_VALUES:
+                    break
+            if not batch:
+                break
+            if batch := self._wanted(batch):
+                results = self.bench.run_some(batch)
+                for position, trial in enumerate(results, 1):
+                    done(trial)
+                    if not self._record(trial, stage):
+                        # What ran after it is run again, so that timing changes no result.
+                        self._investigate(trial, len(results) - position)
+                        break
+                del batch[:position]
+        return [trial.plan for trial in batch]
+
+    def run_cases(self, cases: Iterable[Case], stage: str) -> None:
+        """Stored cases. Those that the kernel cannot be given are passed over."""
+        cases = [case for case in cases if self._takes(case)]
+        singles = (self.bench.given(case.calls[0]) for case in cases if len(case.calls) == 1)
+        self.run((t for t in singles if self.bench.domain.admits(t.plan)), stage)
+        for case in cases:
+            if len(case.calls) > 1 and not self.finished:
+                trial = self._replayed(case)
+                if not self._record(trial, stage):
+                    self._investigate(trial)
+
+    def try_earlier(self, cases: Iterable[Case]) -> None:
+        """Reports at once which earlier findings still fail, and leaves them to be settled."""
+        for case in filter(self._takes, cases):
+            if self.bench.hasty or not (trial := self._replayed(case)).failed:
+                continue
+            self._drafts.append((case, self._draft(trial, case)))
+            self.send()
+            if trial.ran_away or not self.bench.session.restarts_quickly:
+                break
+        self.bench.session.restart()
+
+    def settle_earlier(self) -> None:
+        """Diagnoses the earlier findings that this run's own do not account for."""
+        while self._drafts:
+            case, draft = self._drafts[0]
+            known = [self._finding(fault) for fault in self.investigator.faults]
+            if not self.finished and all(draft.case.id != other.case.id for other in known):
+                trial = self._replayed(case) if self._takes(case) else None
+                if trial and trial.failed and not self.investigator.owns(trial):
+                    self._investigate(trial)
+            del self._drafts[0]
+            self.send()
+
+    def try_deviations(self) -> None:
+        """Runs each known deviation's own case, and notes those that no longer reproduce."""
+        for deviation in self.deviations:
+            if deviation.ops[0] == self.op.name and self.bench.domain.admits(deviation.plan()):
+                outcomes: list[Trial] = []
+                self.run([self.bench.trial(deviation.plan())], "corpus", outcomes.append)
+                passed = any(not trial.failed and not trial.skipped for trial in outcomes)
+                self.tally.stale += [deviation.id] * (passed and not deviation.intermittent)
+
+    def send(self, *drafts: Finding) -> None:
+        tally, investigator, plans = self.tally, self.investigator, self._judged
+        counts = kinds_among(self.op, plans)
+        tally.reached = {
+            kind: tally.reached.get(kind, 0) + counts.get(kind, 0)
+            for kind in counts | tally.reached
+        }
+        faults = [*investigator.faults, *investigator.known.values()]
+        findings = [brought_up_to_date(self._finding(fault), fault) for fault in faults]
+        snapshot = replace(
+            tally,
+            findings=[*findings, *drafts, *[draft for _, draft in self._drafts]],
+            stages=dict(tally.stages),
+            only=self.bench.domain.only,
+            notes=list(dict.fromkeys([*self.bench.scope.notes, *self.bench.notes, *tally.notes])),
+        )
+        self._judged = []
+        self._send(Update(self.op.name, snapshot, geometry_hashes(self.op, plans)))
+
+    def _wanted(self, batch: list[Trial]) -> list[Trial]:
+        if not self.investigator.faults and not self.investigator.known:
+            return batch
+        admitted = [trial for trial in batch if self.bench.domain.admits(trial.plan)]
+        wanted = [trial for trial in admitted if not self.investigator.avoids(trial.plan)]
+        self.tally.avoided += len(admitted) - len(wanted)
+        return wanted
+
+    def _takes(self, case: Case) -> bool:
+        *earlier, last = case.calls
+        bench = self.bench
+        if last.op != self.op.name or any(c.op not in bench.session.declared for c in earlier):
+            return False
+        own = [call for call in case.calls if call.op == last.op]
+        return all(bench.domain.admits(bench.given(call).plan) for call in own)
+
+    def _replayed(self, case: Case) -> Trial:
+        return self.bench.alone(self.bench.given(case.calls[-1]), case.calls[:-1])
+
+    def _record(self, trial: Trial, stage: str) -> bool:
+        """False for a failure of a new kind."""
+        tally, verdict = self.tally, trial.verdict
+        if not trial.outcome.died:
+            self.allowance -= trial.outcome.seconds
+        if trial.skipped:
+            if not tally.skipped and trial.outcome.message:
+                tally.notes.append(f"its first reason to skip a case: {trial.outcome.message}")
+            tally.skipped += 1
+            return True
+        tally.cases += 1
+        tally.stages[stage] = tally.stages.get(stage, 0) + 1
+        self._judged.append(trial.plan)
+        if verdict.kind is None:
+            tally.inconclusive += not verdict.conclusive
+            tally.bound_used = max(tally.bound_used, verdict.bound_used)
+            return True
+        return self.investigator.count(trial)
+
+    def _investigate(self, trial: Trial, later_calls: int = 0) -> None:
+        self.tally.first_failure = self.tally.first_failure or self.tally.cases
+        if self.settings.diagnose:
+            self.send(self._draft(trial, Case([trial.call])))
+            self.investigator.investigate(trial, later_calls)
+        else:
+            self.investigator.note(trial)
+        self.send()
+
+    def _draft(self, trial: Trial, case: Case) -> Finding:
+        assert trial.verdict.kind
+        kind = "history" if case.calls[:-1] else trial.verdict.kind
+        fault = Diagnosis(kind, trial, self.bench.declared, case.calls[:-1])
+        return replace(finding_of(fault, self.bench, self.settings.declared), diagnosed=False)
+
+    def _finding(self, fault: Diagnosis) -> Finding:
+        if id(fault) not in self._findings:
+            finding = finding_of(fault, self.bench, self.settings.declared)
+            if self.settings.diagnose and not fault.known_as:
+                finding.script = standalone_test(self.bench, fault)
+            self._findings[id(fault)] = finding
+        return self._findings[id(fault)]

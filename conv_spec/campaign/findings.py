@@ -1,0 +1,87 @@
+"""Turns a diagnosis into a finding, and keeps findings on disk."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from conv_spec.campaign.results import Cause, Finding
+from conv_spec.case import Case
+from conv_spec.conditions import show
+from conv_spec.corpus import store, write_cases
+from conv_spec.corpus.tensors import listed
+from conv_spec.declaration import Declaration
+from conv_spec.diagnose.causes import names
+from conv_spec.diagnose.diagnosis import Diagnosis
+from conv_spec.files import write_atomically
+from conv_spec.runner import Bench
+from conv_spec.spec.rules import RULES
+
+
+def finding_of(fault: Diagnosis, bench: Bench, asked: Declaration) -> Finding:
+    """The parts of a finding that later failures leave as they are. `asked` is the user's."""
+    variants, output = (*fault.layouts, *fault.variants), fault.trial.outcome.output
+    session, bits = bench.session, fault.trial.verdict.bits
+    own = session.description.ops[bench.op.name].declared
+    options = replace(fault.declared, only=asked.only).options(replace(own, only=""))
+    case = Case([*fault.earlier, fault.trial.call])
+    return Finding(
+        kind=fault.kind,
+        causes=names(variants),
+        candidates=fault.candidates,
+        where=fault.where,
+        known=bool(fault.known_as),
+        known_as=fault.known_as,
+        message=fault.trial.verdict.message,
+        bits=bits and round(bits, 1),
+        mistakes=[
+            Cause(m.name, str(variant), f"{m.rule}: {RULES[m.rule]}", m.mend)
+            for variant in variants
+            for m in [variant.mistake]
+        ],
+        notes=list(filter(None, fault.notes)),
+        case=store(case, tags=names(variants), arithmetic=bench.arithmetic),
+        actual=None if output is None else listed(output.astype(float)),
+        options=[*session.source.options(), *options] if session.source.words else [],
+    )
+
+
+def brought_up_to_date(finding: Finding, fault: Diagnosis) -> Finding:
+    when = show(fault.terms)
+    return msgspec.structs.replace(finding, when=when, count=fault.count, explained=fault.explained)
+
+
+class Shelf:
+    """The folder in which findings are saved the moment they arrive."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._saved: set[str] = set()
+        self._drafts: dict[str, Path] = {}
+
+    def save(self, finding: Finding) -> Finding:
+        if self._folder is None or finding.known:
+            return finding
+        name = finding.case.id
+        path = self._folder / f"{name}.json"
+        was_draft = finding.diagnosed and name in self._drafts
+        if was_draft:
+            del self._drafts[name]
+        if name not in self._saved and not finding.diagnosed and not path.exists():
+            self._drafts[name] = path
+        if was_draft or name in self._drafts.keys() - self._saved or not path.exists():
+            write_cases(path, [finding.case])
+        if finding.script and not (test := test_beside(path)).exists():
+            write_atomically(test, finding.script)
+        self._saved.add(name)
+        return msgspec.structs.replace(finding, file=str(path))
+
+    def drop_drafts(self, keep: list[Finding]) -> None:
+        """Removes the unshrunk cases that a diagnosed one has replaced."""
+        for name in self._drafts.keys() - {finding.case.id for finding in keep}:
+            self._drafts.pop(name).unlink(missing_ok=True)
+            self._saved.remove(name)
+
+
+def test_beside(case_file: Path) -> Path:
+    return case_file.with_name(f"test_{case_file.stem.replace('-', '_')}.py")

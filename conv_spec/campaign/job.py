@@ -1,0 +1,181 @@
+"""One process's share of a campaign. Run as a module, it is one of several jobs."""
+
+import os
+import pickle
+import sys
+import time
+from collections.abc import Callable, Iterator
+from threading import Thread
+from typing import NamedTuple, TypeAlias
+
+from conv_spec.campaign.examiner import Examiner, Update
+from conv_spec.campaign.networks import run_networks
+from conv_spec.campaign.settings import Settings
+from conv_spec.campaign.units import Unit, units_of
+from conv_spec.case import Plan
+from conv_spec.corpus import shipped_cases
+from conv_spec.errors import UsageError
+from conv_spec.ops import OPS
+from conv_spec.runner import Session
+from conv_spec.strategies.runs import generate
+from conv_spec.strategies.sweep import sweep
+from conv_spec.targets import Description
+
+# In a default check, what a kernel may take for a case on average, and for all its ops.
+SECONDS_PER_CASE, SECONDS_IN_ALL = 0.0015, 12.0
+FRAMEWORK_SECONDS_PER_CASE = 0.02
+HEAD_START_CASES = 1000
+
+
+class Loaded(NamedTuple):
+    description: Description
+    ops: list[str]
+    weight: int | None
+    """The size of this job's work. None if only the time ends it."""
+
+
+class Done(NamedTuple):
+    unit: Unit
+
+
+class Ended(NamedTuple):
+    problems: list[str]
+
+
+Event: TypeAlias = Loaded | Update | Done | Ended | UsageError
+
+
+class Job:
+    def __init__(
+        self, settings: Settings, number: int, session: Session, send: Callable[[Event], None]
+    ) -> None:
+        self.settings, self.number, self.session, self.send = settings, number, session, send
+        self.ops = _ops_to_check(settings, session)
+        self.examiners = {op: Examiner(session, OPS[op], settings, send) for op in self.ops}
+        self._deadline = time.monotonic() + (settings.seconds or float("inf"))
+        self._begun: set[str] = set()
+
+    def run(self) -> None:
+        settings, examiners = self.settings, self.examiners
+        endless = settings.seconds is not None and settings.examples is None
+        weight = None if endless else sum(unit.weight for unit in self._units())
+        self.send(Loaded(self.session.description, self.ops, weight))
+        self._pace = _pace(settings, self.session, (weight or 0) * settings.jobs)
+
+        earlier = {case.calls[-1].op for case in settings.earlier if not self.number}
+        for examiner in (self._begin(op) for op in self.ops if op in earlier):
+            examiner.try_earlier(settings.earlier)
+            # With --examples they wait, so that a run is the same whether or not they exist.
+            if settings.examples is None or settings.stop_at_first:
+                examiner.settle_earlier()
+        for unit in self._units():
+            finished = [examiner.finished for examiner in examiners.values()]
+            if self._expired() or all(finished) or (settings.stop_at_first and any(finished)):
+                break
+            self._run(unit)
+            self.send(Done(unit))
+            self.session.renew_if_worn()
+        for op in self._begun:
+            examiners[op].settle_earlier()
+        self.send(Ended([m for e in examiners.values() for m in e.investigator.mishaps]))
+
+    def _units(self) -> Iterator[Unit]:
+        return units_of(self.settings, self.ops, self.number)
+
+    def _expired(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def _begin(self, op: str) -> Examiner:
+        examiner = self.examiners[op]
+        if op not in self._begun:
+            self._begun.add(op)
+            examiner.bench.settle_rank()
+            examiner.allowance, examiner.expired = HEAD_START_CASES * self._pace, self._expired
+        return examiner
+
+    def _run(self, unit: Unit) -> None:
+        settings = self.settings
+        key = f"{settings.seed}/{unit.op}/{unit.number}"
+        if unit.stage == "networks":
+            examiners = {op: self._begin(op) for op in self.ops}
+            for examiner in examiners.values():
+                examiner.allowance = max(examiner.allowance, unit.size * self._pace)
+            run_networks(examiners, key, unit.size)
+            return
+        began, examiner = time.monotonic(), self._begin(unit.op)
+        domain, most = examiner.bench.domain, settings.examples
+        examiner.allowance += unit.size * self._pace
+        if examiner.finished:
+            return
+        if unit.stage == "corpus":
+            examiner.run_cases(settings.corpus, "corpus")
+            if "corpus" in settings.stages:
+                examiner.try_deviations()
+                shipped = shipped_cases(unit.op, dtype=examiner.bench.arithmetic.dtype)
+                examiner.run_cases(shipped[:most], "corpus")
+        elif unit.stage == "sweep":
+            plans = sweep(domain)
+            thinned = plans[:: -(-len(plans) // most)] if most and plans else plans
+            examiner.tally.swept = 0 < len(plans) == examiner.run_plans(thinned, "sweep")
+        else:
+            near = tuple(filter(None, map(domain.fit, _completed(settings, examiner))))
+            plans = generate(domain, key, unit.size, near)
+            examiner.run_plans(sorted(plans, key=_tier), "random")
+        examiner.tally.seconds += time.monotonic() - began
+        examiner.send()
+
+
+def _tier(plan: Plan) -> int:
+    """Cheap cases go first, in coarse steps, so that siblings stay side by side."""
+    return max(int(plan["work"]).bit_length() - 9, 0) // 3
+
+
+def _completed(settings: Settings, examiner: Examiner) -> list[Plan]:
+    simplest = examiner.bench.domain.simplest | {"data": "integers"}
+    return [simplest | plan for plan in settings.around.get(examiner.op.name, ())]
+
+
+def _pace(settings: Settings, session: Session, weight: int) -> float:
+    """The seconds that a kernel may take for a case. Only a default check leaves cases out."""
+    if settings.examples or settings.seconds or settings.around or not settings.stages:
+        return float("inf")
+    if session.source.is_framework:
+        return FRAMEWORK_SECONDS_PER_CASE
+    return min(SECONDS_PER_CASE, SECONDS_IN_ALL / max(weight, 1))
+
+
+def _ops_to_check(settings: Settings, session: Session) -> list[str]:
+    ops = [op for op in settings.source.ops or session.declared if op in OPS]
+    if settings.around and not (ops := [op for op in ops if op in settings.around]):
+        raise UsageError(
+            f"{session.description.name} implements none of the model's ops: "
+            + ", ".join(settings.around)
+        )
+    return ops
+
+
+def run_job(settings: Settings, number: int, send: Callable[[Event], None]) -> None:
+    with Session(settings.source, settings.declared) as session:
+        Job(settings, number, session, send).run()
+
+
+def _exit_when_orphaned() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    """Reads its settings from standard input, and writes events to standard output."""
+    settings, number = pickle.load(sys.stdin.buffer)
+    Thread(target=_exit_when_orphaned, daemon=True).start()
+    with os.fdopen(os.dup(1), "wb") as events:
+        os.dup2(2, 1)
+
+        def send(event: Event) -> None:
+            events.write(pickle.dumps(event))
+            events.flush()
+
+        try:
+            run_job(settings, number, send)
+        except UsageError as error:
+            send(error)

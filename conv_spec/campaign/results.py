@@ -1,0 +1,198 @@
+"""What a check found. These structs are the JSON report, and reports of one seed merge."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from conv_spec.conditions import describes, parse
+from conv_spec.corpus import StoredCase, restore
+from conv_spec.corpus.tensors import Tensor
+from conv_spec.judge import Kind
+from conv_spec.ops import OPS
+
+Status: TypeAlias = Literal["pass", "fail", "skipped", "inconclusive"]
+
+
+class Cause(Struct):
+    name: str
+    what: str
+    rule: str
+    mend: str
+
+
+class Finding(Struct, kw_only=True):
+    kind: Kind
+    causes: list[str] = []
+    """The mistakes that together explain the failure. Empty if nothing does."""
+    candidates: list[str] = []
+    """Rivals that no case could tell apart from the causes."""
+    when: str = ""
+    where: str = ""
+    known: bool = False
+    known_as: str = ""
+    count: int = 1
+    explained: int = 0
+    message: str = ""
+    bits: float | None = None
+    mistakes: list[Cause] = []
+    notes: list[str] = []
+    diagnosed: bool = True
+    """False for a failure as it was first seen, before it was shrunk and diagnosed."""
+    case: StoredCase
+    actual: Tensor | None = None
+    """The kernel's output for the case's last call."""
+    options: list[str] = []
+    """The words that name the target and its declaration on a command line."""
+    file: str = ""
+    """Where the case was saved."""
+    script: str = ""
+    """A test of the case that needs NumPy alone."""
+
+    def is_same_fault(self, other: "Finding") -> bool:
+        if self.known_as or other.known_as or self.causes or other.causes:
+            return (self.known_as, set(self.causes)) == (other.known_as, set(other.causes))
+        alike = self.kind == other.kind and self.diagnosed == other.diagnosed
+        return alike and (self._covers(other) or other._covers(self))
+
+    def _covers(self, other: "Finding") -> bool:
+        call = restore(other.case).calls[-1]
+        terms = [term for term in parse(self.when) if term.name != "data"]
+        return describes(terms, OPS[call.op], OPS[call.op].plan_of(call))
+
+
+class OpReport(Struct, kw_only=True):
+    status: Status = "inconclusive"
+    cases: int = 0
+    """How many were judged."""
+    geometries: int = 0
+    skipped: int = 0
+    seconds: float = 0.0
+    findings: list[Finding] = []
+    first_failure: int | None = None
+    """How many cases had been judged when the first one failed."""
+    inconclusive: int = 0
+    """Cases whose bounds were so wide that they could catch nothing."""
+    bound_used: float = 0.0
+    stages: dict[str, int] = {}
+    swept: bool = False
+    """Whether every case of the sweep was judged."""
+    reached: dict[str, int] = {}
+    """Judged cases by kind."""
+    too_slow: dict[str, int] = {}
+    """Cases left out for lack of time, in `all` and by kind."""
+    avoided: int = 0
+    """Cases left out because a finding says that they would kill the worker."""
+    only: str = ""
+    notes: list[str] = []
+    stale: list[str] = []
+    """Known deviations that no longer reproduce."""
+
+    @property
+    def out_of_reach(self) -> list[str]:
+        return [kind for kind in self.too_slow if kind != "all" and not self.reached.get(kind)]
+
+
+class Report(Struct, kw_only=True):
+    format: Literal[1] = 1
+    ok: bool = False
+    complete: bool = False
+    seed: int
+    target: str = ""
+    version: str = ""
+    settings: dict[str, str] = {}
+    strict: bool = False
+    shards: list[int] = field(default_factory=lambda: [1])
+    of_shards: int = 1
+    ops: dict[str, OpReport] = {}
+    networks: int = 0
+    accepted: dict[str, list[str]] = {}
+    """Each accepted difference, with the checked ops that it concerns."""
+    problems: list[str] = []
+    """Why the run is incomplete."""
+    command: str = ""
+    """Runs the same cases again."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for op in self.ops.values() for finding in op.findings]
+
+    @property
+    def unmatched(self) -> list[str]:
+        """The accepted differences that no failure met, although their ops were checked."""
+        met = {name for finding in self.findings for name in finding.known_as.split("; ")}
+        whole = self.complete and len(self.shards) == self.of_shards
+        return [name for name, ops in self.accepted.items() if whole and ops and name not in met]
+
+    @property
+    def exit_status(self) -> int:
+        failed = any(op.status == "fail" for op in self.ops.values())
+        return 1 if failed else 0 if self.ok else 2
+
+    def concluded(self) -> "Report":
+        """With each status and `ok` worked out from the rest."""
+        ops = {name: replace(op, status=_status(op, self.strict)) for name, op in self.ops.items()}
+        statuses = {op.status for op in ops.values()}
+        ok = self.complete and "pass" in statuses and statuses <= {"pass", "skipped"}
+        return replace(self, ops={name: ops[name] for name in OPS if name in ops}, ok=ok)
+
+    def __bool__(self) -> bool:
+        return self.ok  # So that `assert check(...)` cannot pass by accident.
+
+
+def _status(op: OpReport, strict: bool) -> Status:
+    if any(strict or not finding.known for finding in op.findings):
+        return "fail"
+    if op.cases > op.inconclusive:
+        return "pass"
+    return "skipped" if op.skipped and not op.cases else "inconclusive"
+
+
+def merge_ops(parts: Sequence[OpReport]) -> OpReport:
+    """Geometries add up, so one that several parts drew counts in each."""
+
+    def added(name: str) -> dict[str, int]:
+        total: Counter[str] = Counter()
+        for part in parts:
+            total.update(getattr(part, name))
+        return dict(total)
+
+    counts = ("cases", "geometries", "skipped", "seconds", "inconclusive", "avoided")
+    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
+    return OpReport(
+        **sums,
+        findings=merge_findings(finding for part in parts for finding in part.findings),
+        first_failure=min((p.first_failure for p in parts if p.first_failure), default=None),
+        bound_used=max(part.bound_used for part in parts),
+        stages=added("stages"),
+        swept=any(part.swept for part in parts),
+        reached=added("reached"),
+        too_slow=added("too_slow"),
+        only=parts[0].only,
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        stale=list(dict.fromkeys(name for part in parts for name in part.stale)),
+    )
+
+
+def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each fault, with the smallest of its cases."""
+    merged: list[Finding] = []
+    for finding in findings:
+        at = next((i for i, other in enumerate(merged) if other.is_same_fault(finding)), None)
+        if at is None:
+            merged.append(finding)
+            continue
+        pair = merged[at], finding
+        best = min(pair, key=lambda f: sum(t.size for c in f.case.calls for t in c.inputs.values()))
+        terms = [set(f.when.split(" and ")) for f in pair]
+        when = " and ".join(t for t in best.when.split(" and ") if t in terms[0] & terms[1])
+        merged[at] = replace(
+            best,
+            when=when,
+            where=best.where if pair[0].where == pair[1].where else "",
+            count=sum(f.count for f in pair),
+            explained=sum(f.explained for f in pair),
+        )
+    return sorted(merged, key=lambda finding: finding.known)

@@ -1,0 +1,82 @@
+"""Splits one seed into units of work, and deals them to shards and jobs.
+
+Every process works out the same list and keeps its own share, so nothing needs scheduling.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from conv_spec.campaign.settings import Settings
+from conv_spec.ops import OPS
+
+SMALLEST_UNIT, LARGEST_UNIT = 125, 1000
+# Only rough sizes are needed to deal the work evenly.
+CORPUS_CASES, SWEEP_CASES, LAYERS_PER_NETWORK = 200, 1200, 20
+NETWORKS = 40
+
+
+class Unit(NamedTuple):
+    stage: str
+    op: str
+    """Empty for networks."""
+    number: int
+    size: int
+
+    @property
+    def weight(self) -> int:
+        return self.size * (LAYERS_PER_NETWORK if self.stage == "networks" else 1)
+
+
+def units_of(settings: Settings, ops: Sequence[str], job: int) -> Iterator[Unit]:
+    """The units of one job of the settings' shard. They never end if only the time is limited."""
+    shard, shards = settings.shard
+    return _dealt(_dealt(_every_unit(settings, ops), shard - 1, shards), job, settings.jobs)
+
+
+def _dealt(units: Iterable[Unit], hand: int, hands: int) -> Iterator[Unit]:
+    loads = [0] * hands
+    for unit in units:
+        lightest = loads.index(min(loads))
+        loads[lightest] += unit.weight
+        if lightest == hand:
+            yield unit
+
+
+def _every_unit(settings: Settings, ops: Sequence[str]) -> Iterator[Unit]:
+    def fixed(op: str) -> list[Unit]:
+        units = [Unit("corpus", op, 0, CORPUS_CASES)]
+        if "sweep" in settings.stages and "kernel" in OPS[op].bundles:
+            units.append(Unit("sweep", op, 0, SWEEP_CASES))
+        return units
+
+    whole = (
+        "networks" in settings.stages and {"conv2d", "dense"} <= set(ops) and not settings.around
+    )
+    networks = [Unit("networks", "", 0, min(NETWORKS, settings.examples or NETWORKS))] * whole
+    drawn = {op: _random_units(settings, op) for op in ops if "random" in settings.stages}
+    if settings.seconds is None:
+        for op in ops:
+            yield from (*fixed(op), *drawn.get(op, ()))
+        yield from networks
+        return
+    # The time may end at any point, so the ops take turns.
+    yield from (unit for op in ops for unit in fixed(op)[:1])
+    yield from (unit for op in ops for unit in fixed(op)[1:])
+    for turn in count():
+        units = [unit for own in drawn.values() if (unit := next(own, None))]
+        if units or not turn:
+            units += [unit._replace(number=turn) for unit in networks]
+        if not units:
+            return
+        yield from units
+
+
+def _random_units(settings: Settings, op: str) -> Iterator[Unit]:
+    if settings.examples is None and settings.seconds is not None:
+        size = min(max(OPS[op].cases // 4, SMALLEST_UNIT), LARGEST_UNIT)
+        return (Unit("random", op, number, size) for number in count())
+    total = settings.examples or OPS[op].cases
+    size = min(max(total // 16, SMALLEST_UNIT), LARGEST_UNIT)
+    starts = enumerate(range(0, total, size))
+    return (Unit("random", op, number, min(size, total - start)) for number, start in starts)
