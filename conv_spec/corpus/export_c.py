@@ -12,7 +12,7 @@ from conv_spec.case import Call
 from conv_spec.corpus.answers import Sampling, answer_for
 from conv_spec.corpus.selection import Chosen
 from conv_spec.corpus.stored import StoredCall
-from conv_spec.corpus.tensors import Number, Tensor, to_numbers
+from conv_spec.corpus.tensors import Number, Tensor, expand, to_numbers
 from conv_spec.declaration import Declaration
 from conv_spec.errors import UsageError
 from conv_spec.files import write_atomically
@@ -65,7 +65,7 @@ class _Header:
         operands, used = [], 0
         for key, values in flat.operands.items():
             kind, tensor = self._kind(values.dtype.name), stored.inputs.get(key)
-            if tensor and tensor.generator and self._is_unchanged(values, call, key):
+            if tensor and tensor.generator and self._gives(tensor, values, op, key):
                 operands.append(f"{{NULL, {self._recipe(tensor, kind, op, key, used)}}}")
                 used += _aligned(values.nbytes)
             else:
@@ -106,9 +106,9 @@ class _Header:
         self._lines, self._rows = [], []
         return text
 
-    def _is_unchanged(self, values: Array, call: Call, key: str) -> bool:
-        laid_out = to_layout(call.operands[key], OPS[call.op], key, self._declared)
-        return laid_out.tobytes() == values.tobytes()
+    def _gives(self, tensor: Tensor, values: Array, op: Op, key: str) -> bool:
+        """Not so if C gets the operand in another form, or a new dtype rounds it otherwise."""
+        return to_layout(expand(tensor), op, key, self._declared).tobytes() == values.tobytes()
 
     def _recipe(self, tensor: Tensor, kind: str, op: Op, key: str, offset: int) -> str:
         generator = tensor.generator

@@ -11,6 +11,7 @@ from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call
 from conv_spec.corpus.answers import answer_for
 from conv_spec.corpus.selection import Chosen
+from conv_spec.corpus.stored import resolved_pads
 from conv_spec.errors import UsageError
 from conv_spec.files import write_atomically
 from conv_spec.ops import OPS
@@ -55,7 +56,7 @@ def _files(call: Call, arithmetic: Arithmetic) -> dict[str, bytes]:
     if np.isinf(answer.allowed).any():
         return {}
     expected, allowed = (to_layout(v, OPS[call.op], OUTPUT, CHANNELS_FIRST) for v in answer[:2])
-    model, feeds = model_of(call, weights="input")
+    model, feeds = model_of(_widely_readable(call), weights="input")
     output = model.graph.output[0]
     element = output.type.tensor_type.elem_type
     output.CopyFrom(helper.make_tensor_value_info(output.name, element, expected.shape))
@@ -76,3 +77,10 @@ def _files(call: Call, arithmetic: Arithmetic) -> dict[str, bytes]:
         "allowed.pb": tensor(allowed, "allowed"),
         "data.json": json.dumps(tolerance).encode(),
     }
+
+
+def _widely_readable(call: Call) -> Call:
+    """ONNX Runtime refuses a padding mode with dilation, so such a call gets its resolved pads."""
+    if "padding" not in call.params or max(call.params.get("dilations", (1,))) == 1:
+        return call
+    return call.changed(padding=resolved_pads(call))

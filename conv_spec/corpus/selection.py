@@ -81,17 +81,9 @@ def in_dtype(stored: StoredCase, dtype: str) -> Case | None:
 
 def _admits(call: Call, declared: Declaration) -> bool:
     op = OPS[call.op]
-    return _domain(op, declared).admits(op.plan_of(call) | {"data": _data_name(call)})
+    return _domain(op, declared).admits(op.plan_of(call) | {"data": call.data_kind()})
 
 
 @cache
 def _domain(op: Op, declared: Declaration) -> Domain:
     return Domain(op, declared.only + ("" if has_batch_axis(op, declared) else ", batch=1"))
-
-
-def _data_name(call: Call) -> str:
-    """A stored case has values and no recipe, so it goes by the nearest of four."""
-    values = np.concatenate([v.astype(np.float64).ravel() for v in call.operands.values()])
-    if not np.isfinite(values).all():
-        return "nan" if np.isnan(values).any() else "inf"
-    return "integers" if (values == np.rint(values)).all() else "real"

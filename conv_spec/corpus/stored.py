@@ -122,7 +122,7 @@ def disagreement(stored: StoredCase) -> str:
     """How the stored answers differ from the spec's. Empty if they do not."""
     for answered, call in zip(stored.calls, restore(stored).calls, strict=True):
         output, sample = expected_for(call), answered.sample
-        if output.shape != answered.out_shape or _pads(call) != answered.pads:
+        if output.shape != answered.out_shape or resolved_pads(call) != answered.pads:
             return "its output shape or pads are not the spec's"
         if sample and sample.crc32 not in (None, crc_of(output)):
             return "its CRC is not that of the spec's output"
@@ -157,14 +157,14 @@ def _answered(
         inputs,
         listed(answer.expected),
         compact(answer.allowed),
-        _pads(call),
+        resolved_pads(call),
         answer.sample,
         answer.nan_may_spread,
         call.memory,
     )
 
 
-def _pads(call: Call) -> tuple[tuple[int, int], ...]:
+def resolved_pads(call: Call) -> tuple[tuple[int, int], ...]:
     plan = OPS[call.op].plan_of(call)
     pads = [int(plan[name]) for name in OPS[call.op].bundles.get("pads", ())]
     return tuple(zip(pads[::2], pads[1::2], strict=True))

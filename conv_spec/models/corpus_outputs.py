@@ -2,7 +2,9 @@
 
 import json
 import re
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,7 +36,8 @@ def read_outputs(path: Path, kernels: Kernels) -> dict[str, Saved]:
         files = [it for it in sorted(path.iterdir()) if _NAME.search(it.name) and it.is_file()]
     outputs: dict[str, Saved] = {}
     for file in files:
-        if file.name.startswith("."):  # An editor's or a file manager's shadow of a real file
+        # A hidden file is an editor's or a file manager's shadow of a real one.
+        if file.name.startswith(".") or _is_exported_case(file):
             continue
         for name, numbers in _named_arrays(file, kernels):
             if numbers.problem:
@@ -51,13 +54,18 @@ def read_outputs(path: Path, kernels: Kernels) -> dict[str, Saved]:
     return outputs
 
 
+def _is_exported_case(file: Path) -> bool:
+    """Outputs may be saved beside an npz export, whose files have the same names."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return {"call.npy", "expected.npy"} <= set(archive.namelist())
+    return False
+
+
 def _named_arrays(file: Path, kernels: Kernels) -> Iterator[tuple[str, Numbers]]:
     own, suffix = _NAME.search(file.name), file.suffix.lower()
     if own or suffix == ".npz":
         op = own[1].lower() if own else ""
         arrays = read_arrays(file, _raw_dtype(op, kernels.get(op, Declaration())))
-        if {"call", "expected"} <= {it.label for it in arrays}:
-            return
     elif suffix == ".json":
         arrays = _from_json(file)
     else:
