@@ -19,6 +19,9 @@ from conv_spec.files import write_atomically
 from conv_spec.runner import Session
 from conv_spec.targets import resolve
 
+# A few mutants never return, and a shorter wait for them changes no verdict.
+UNTIL_CAUGHT = {"stop_at_first": True, "diagnose": False, "findings": None, "timeout": 2}
+
 
 class Catch(NamedTuple):
     cases: int
@@ -33,9 +36,7 @@ Catches = list[Catch | None]
 
 def first_catch(planted: Planted, seed: int = 0, **options) -> Catch | None:
     target, began = planted.target(), time.perf_counter()
-    report = conv_spec.check(
-        target, op=planted.op, seed=seed, stop_at_first=True, diagnose=False, **options
-    )
+    report = conv_spec.check(target, op=planted.op, seed=seed, **UNTIL_CAUGHT | options)
     tally, seconds = report.ops.get(planted.op), time.perf_counter() - began
     if not tally or tally.status != "fail":
         return None

@@ -46,13 +46,17 @@ def narrow_faults() -> list[Planted]:
     return [Planted(f.name, f.op, lambda f=f: f.function, f.stateless) for f in NARROW_FAULTS]
 
 
-def c_mutants(folder: Path = mutants.LIBRARIES, equivalent: bool = False) -> list[Planted]:
-    """The mutants that are faults or, if asked, the others."""
+def c_mutants(folder: Path = mutants.LIBRARIES, held_out: bool = False) -> list[Planted]:
     return [
         Planted(m.name, m.op, partial(mutants.compiled, m.source, folder))
-        for m in mutants.sampled_mutants()
-        if (m.name in EQUIVALENT) == equivalent
+        for m in mutants.sampled_mutants(held_out)
+        if m.name not in EQUIVALENT
     ]
 
 
-FAULT_SETS = {"catalogue": known_mistakes, "narrow": narrow_faults, "mutants": c_mutants}
+FAULT_SETS = {
+    "catalogue": known_mistakes,
+    "narrow": narrow_faults,
+    "mutants": c_mutants,
+    "held-out": partial(c_mutants, held_out=True),
+}

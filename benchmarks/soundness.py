@@ -22,6 +22,7 @@ def checked(
             seed=seed,
             examples=examples if OPS[op].sums else -(-examples // 4),
             diagnose=False,
+            findings=None,
             **kernel.declared | options,
         ).ops[op]
         for op in kernel.ops

@@ -14,7 +14,7 @@ from conv_spec.targets.c_header import HEADER
 FOLDER = Path(__file__).parent / "c"
 SOURCES = {"conv2d": "conv.c", "max_pool2d": "max_pool.c", "avg_pool2d": "avg_pool.c"}
 LIBRARIES = Path(__file__).parents[2] / "build" / "mutants"
-SAMPLE_SIZE = 200
+SAMPLE_SIZE, HELD_OUT = 200, 100
 
 TWINS = [
     ("height", "width"),
@@ -70,12 +70,16 @@ def every_mutant() -> Iterator[Mutant]:
                     yield Mutant(op, kind, f"{file}:{number + 1}: {changed.strip()}", source)
 
 
-def sampled_mutants() -> list[Mutant]:
-    """An equal number of each kind, in the order of their names' hashes, so chosen blindly."""
+def sampled_mutants(held_out: bool = False) -> list[Mutant]:
+    """An equal number of each kind, in the order of their names' hashes, so chosen blindly.
+
+    The held-out ones come next in that order. No generator or corpus case is tuned on them.
+    """
     shuffled = sorted(every_mutant(), key=lambda mutant: sha256(mutant.name.encode()).digest())
     kinds = {kind: [m for m in shuffled if m.kind == kind] for kind, _, _ in RULES}
     place = {m.name: (rank, kind) for kind, own in kinds.items() for rank, m in enumerate(own)}
-    return sorted(shuffled, key=lambda mutant: place[mutant.name])[:SAMPLE_SIZE]
+    ordered = sorted(shuffled, key=lambda mutant: place[mutant.name])
+    return ordered[SAMPLE_SIZE:][:HELD_OUT] if held_out else ordered[:SAMPLE_SIZE]
 
 
 def compiled(source: str, folder: Path = LIBRARIES, flags: tuple[str, ...] = ("-O1",)) -> Path:
