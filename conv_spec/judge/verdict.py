@@ -84,7 +84,7 @@ def compare(actual: Array, expected: Array, allowance: Allowance) -> Verdict:
         )
         return Verdict(bound_used=used, conclusive=bool(could_miss))
 
-    gross = wrong & (error > allowance.imprecise)
+    gross = wrong & ((error > allowance.imprecise) | (error == np.inf))
     at = np.unravel_index(np.argmax(gross if gross.any() else wrong), wrong.shape)
     message = (
         f"{wrong.sum()} of {wrong.size} outputs differ: {list(map(int, at))} is {actual[at]:.9g} "

@@ -159,3 +159,9 @@ def test_a_comparison_that_could_catch_nothing_is_inconclusive():
 def test_an_unknown_declaration_is_refused(name):
     with pytest.raises(UsageError, match=name):
         Arithmetic(**{name: "int4"})
+
+
+@pytest.mark.parametrize(("given", "got"), [(np.inf, -np.inf), (np.nan, np.inf), (np.inf, 1)])
+def test_a_wrong_infinity_is_a_wrong_value(given, got):
+    call = dense(np.float32([[given]]), np.float32([[1]]))
+    assert judge(call, np.array([[got]])).kind == "value"
