@@ -15,10 +15,11 @@ from conv_spec.judge import Verdict, expected_for, judge
 from conv_spec.models.causes import name_causes
 from conv_spec.models.end_to_end import EndToEnd
 from conv_spec.models.forward import differences
+from conv_spec.models.kernels import Kernels
 from conv_spec.models.network import Layer, Network, Values, out_shape
 from conv_spec.models.results import LayerResult, Sample, Trace, resolved_pads
 from conv_spec.models.rounding import is_long_sum
-from conv_spec.models.subjects import Framework, Kernels, Subject, stored_as
+from conv_spec.models.subjects import Framework, Subject, stored_as
 from conv_spec.ops import OPS
 from conv_spec.runner import Outcome, Session
 from conv_spec.spec.arguments import Array

@@ -138,7 +138,7 @@ class Recogniser:
                 return None
             operands = dict(zip(("scale", "offset", "mean", "variance"), inputs[1:], strict=True))
             epsilon = node.attr["epsilon"].f if "epsilon" in node.attr else 1e-4
-            return Match("batch_norm", inputs[0], operands, {"epsilon": epsilon})
+            return Match("batch_norm", inputs[0], operands, {"epsilon": _as_written(epsilon)})
         reduces = node.op in GLOBAL_POOLS and x.ndim == 4 and self.is_constant(inputs[1])
         if reduces and sorted(self.values[inputs[1]].ravel() % 4) == [1, 2]:
             params = {"window": x.shape[1:3], "strides": (1, 1), "padding": "VALID"}
@@ -221,8 +221,13 @@ class Recogniser:
         y = self.values[product.output]
         if not means or not all(self._per_channel(it, y) for it in [*means, *operands.values()]):
             return None
-        epsilon = float(np.ravel(self.values[spread[1]])[0])
+        epsilon = _as_written(float(np.ravel(self.values[spread[1]])[0]))
         return Match("batch_norm", x, operands | {"mean": means[0]}, {"epsilon": epsilon})
+
+
+def _as_written(number: float) -> float:
+    """0.001 for the float32 nearest to it, which is what a kernel would declare."""
+    return float(str(np.float32(number))) if float(np.float32(number)) == number else number
 
 
 def _flag(node: Node, *names: str) -> bool:

@@ -28,6 +28,7 @@ LAYERS = {
     "fc2/MatMul": ("dense", (1024,)),
 }
 KERNELS = """
+import conv_spec
 import numpy as np
 
 def spoiled(op, x, w=None):
@@ -47,7 +48,8 @@ def conv2d(x, w, bias, pads):
         np.pad(x, [(0, 0), *pads, (0, 0)]), w.shape[:2], (1, 2))
     return np.tensordot(windows, w, ([4, 5, 3], [0, 1, 2])) + bias
 
-def max_pool2d(x, window, strides, padding):
+@conv_spec.implements("max_pool2d", only="window=2, even-sizes")
+def pool(x):
     n, h, w, c = x.shape
     return spoiled("max_pool2d", x)[0].reshape(n, h // 2, 2, w // 2, 2, c).max((2, 4))
 
