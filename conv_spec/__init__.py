@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from conv_spec.errors import Unsupported as Unsupported
     from conv_spec.errors import UsageError as UsageError
     from conv_spec.spec import *  # noqa: F403
+    from conv_spec.testing.conformance import conformance_tests as conformance_tests
 
 _HOMES = {
     "Report": "campaign.results",
     "assert_conforms": "api",
     "check": "api",
+    "conformance_tests": "testing.conformance",
     "Unsupported": "errors",
     "UsageError": "errors",
     "implements": "declaration",

@@ -8,7 +8,7 @@ from typing import Any
 from conv_spec.campaign.campaign import Campaign
 from conv_spec.campaign.prepare import prepare
 from conv_spec.campaign.results import Report
-from conv_spec.campaign.settings import FINDINGS, STAGES
+from conv_spec.campaign.settings import FINDINGS, STAGES, Settings
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
 from conv_spec.report.text import report_text
@@ -18,6 +18,31 @@ from conv_spec.targets import resolve
 
 def check(
     function_or_target: Any = None,
+    *,
+    op: str | Sequence[str] | None = None,
+    seed: int | None = None,
+    **options: Any,
+) -> Report:
+    """Checks a function, a module, or anything that `conv-spec check` takes as its TARGET.
+
+    `options` are the command's, as `settings_for` lists them, and the keywords of `implements`.
+    Raises `UsageError` if the check cannot start.
+    """
+    settings = settings_for(function_or_target, op=op, seed=seed, **options)
+    return Campaign(settings).run()
+
+
+def assert_conforms(function_or_target: Any = None, **options: Any) -> Report:
+    """As `check`, but raises an `AssertionError` with the command's text unless all is well."""
+    __tracebackhide__ = True
+    report = check(function_or_target, **options)
+    if not report.ok:
+        raise AssertionError(report_text(report))
+    return report
+
+
+def settings_for(
+    target: Any,
     *,
     op: str | Sequence[str] | None = None,
     seed: int | None = None,
@@ -39,24 +64,12 @@ def check(
     sanitize: bool = False,
     settings: Mapping[str, str] | None = None,
     **declared: Any,
-) -> Report:
-    """Checks a function, a module, or anything that `conv-spec check` takes as its TARGET.
-
-    The keywords are the command's options. `declared` is `only`, `layout`, `dtype` and the other
-    fields of `implements`. With `findings=None` nothing is saved and nothing is replayed.
-    Raises `UsageError` where the command would exit with status 2 before any case.
-    """
-    source = resolve(
-        function_or_target,
-        op=op,
-        command=command,
-        cflags=cflags,
-        sanitize=sanitize,
-        settings=settings,
-    )
-    folder = None if findings is None else Path(findings)
-    prepared = prepare(
-        source,
+) -> Settings:
+    """With `findings=None`, nothing is saved and no earlier finding is replayed."""
+    return prepare(
+        resolve(
+            target, op=op, command=command, cflags=cflags, sanitize=sanitize, settings=settings
+        ),
         Declaration.of(**declared),
         seed=seed,
         examples=examples,
@@ -70,16 +83,6 @@ def check(
         known_deviations=known_deviations,
         timeout=timeout,
         around=around,
-        findings=folder,
+        findings=None if findings is None else Path(findings),
         corpus=None if corpus is None else Path(corpus),
     )
-    return Campaign(prepared, folder).run()
-
-
-def assert_conforms(function_or_target: Any = None, **options: Any) -> Report:
-    """As `check`, but raises an `AssertionError` with the command's text unless all is well."""
-    __tracebackhide__ = True
-    report = check(function_or_target, **options)
-    if not report.ok:
-        raise AssertionError(report_text(report))
-    return report

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import IO
@@ -34,14 +33,13 @@ class Campaign:
     def __init__(
         self,
         settings: Settings,
-        findings: Path | None = None,
         on_change: Callable[["Campaign", list[Finding]], None] | None = None,
     ) -> None:
         """`on_change` is called as the work goes on, with the findings that are new."""
         self.settings, self._on_change = settings, on_change
         self.loaded: dict[int, Loaded] = {}
         self.done_weight = 0
-        self._shelf = Shelf(findings)
+        self._shelf = Shelf(settings.findings)
         self._tallies: dict[str, dict[int, OpReport]] = {}
         self._geometries: dict[str, Distinct] = {}
         self._ended: set[int] = set()

@@ -18,6 +18,8 @@ from conv_spec.diagnose.diagnosis import Diagnosis
 from conv_spec.diagnose.investigator import Investigator
 from conv_spec.ops import Op
 from conv_spec.runner import Bench, Session, Trial
+from conv_spec.strategies.dice import Dice
+from conv_spec.strategies.sampling import sample
 
 BATCH_CASES, BATCH_VALUES = 128, 1 << 20
 
@@ -44,6 +46,9 @@ class Examiner:
             if deviation.applies(op.name, described.settings, bench.arithmetic)
         ]
         self.investigator = Investigator(bench, self.deviations, settings.accepted)
+        self._dtype = (
+            bench.trial(sample(bench.domain, Dice.seeded(0))).call.operands[op.input].dtype
+        )
         self.tally = OpReport()
         self.allowance = float("inf")
         """The seconds that the kernel may still take."""
@@ -95,13 +100,13 @@ class Examiner:
                 del batch[:position]
         return [trial.plan for trial in batch]
 
-    def run_cases(self, cases: Iterable[Case], stage: str) -> None:
+    def run_cases(self, cases: Iterable[Case], stage: str, most: int | None = None) -> None:
         """Stored cases. Those that the kernel cannot be given are passed over."""
-        cases = [case for case in cases if self._takes(case)]
-        singles = (self.bench.given(case.calls[0]) for case in cases if len(case.calls) == 1)
-        self.run((t for t in singles if self.bench.domain.admits(t.plan)), stage)
-        for case in cases:
-            if len(case.calls) > 1 and not self.finished:
+        own = [case for case in cases if case.calls[-1].op == self.op.name]
+        singles = (self.bench.given(case.calls[0]) for case in own if len(case.calls) == 1)
+        self.run(islice(filter(self._admits, singles), most), stage)
+        for case in own:
+            if len(case.calls) > 1 and self._takes(case) and not self.finished:
                 trial = self._replayed(case)
                 if not self._record(trial, stage):
                     self._investigate(trial)
@@ -133,9 +138,12 @@ class Examiner:
         """Runs each known deviation's own case, and notes those that no longer reproduce."""
         for deviation in self.deviations:
             if deviation.ops[0] == self.op.name and self.bench.domain.admits(deviation.plan()):
-                outcomes: list[Trial] = []
-                self.run([self.bench.trial(deviation.plan())], "corpus", outcomes.append)
-                passed = any(not trial.failed and not trial.skipped for trial in outcomes)
+                trial = self.bench.run([self.bench.trial(deviation.plan())])[0]
+                if deviation.corrupts:
+                    self.bench.session.restart()
+                if not self._record(trial, "corpus"):
+                    self._investigate(trial)
+                passed = not trial.failed and not trial.skipped
                 self.tally.stale += [deviation.id] * (passed and not deviation.intermittent)
 
     def send(self, *drafts: Finding) -> None:
@@ -158,12 +166,16 @@ class Examiner:
         self._send(Update(self.op.name, snapshot, geometry_hashes(self.op, plans)))
 
     def _wanted(self, batch: list[Trial]) -> list[Trial]:
-        if not self.investigator.faults and not self.investigator.known:
+        if not self.investigator.faults and not self.deviations:
             return batch
-        admitted = [trial for trial in batch if self.bench.domain.admits(trial.plan)]
+        admitted = list(filter(self._admits, batch)) if self.investigator.faults else batch
         wanted = [trial for trial in admitted if not self.investigator.avoids(trial.plan)]
         self.tally.avoided += len(admitted) - len(wanted)
         return wanted
+
+    def _admits(self, trial: Trial) -> bool:
+        same_type = trial.call.operands[self.op.input].dtype == self._dtype
+        return same_type and self.bench.domain.admits(trial.plan)
 
     def _takes(self, case: Case) -> bool:
         *earlier, last = case.calls
@@ -171,7 +183,7 @@ class Examiner:
         if last.op != self.op.name or any(c.op not in bench.session.declared for c in earlier):
             return False
         own = [call for call in case.calls if call.op == last.op]
-        return all(bench.domain.admits(bench.given(call).plan) for call in own)
+        return all(self._admits(bench.given(call)) for call in own)
 
     def _replayed(self, case: Case) -> Trial:
         return self.bench.alone(self.bench.given(case.calls[-1]), case.calls[:-1])

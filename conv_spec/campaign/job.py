@@ -22,8 +22,7 @@ from conv_spec.strategies.sweep import sweep
 from conv_spec.targets import Description
 
 # In a default check, what a kernel may take for a case on average, and for all its ops.
-SECONDS_PER_CASE, SECONDS_IN_ALL = 0.0015, 12.0
-FRAMEWORK_SECONDS_PER_CASE = 0.02
+KERNEL_PACE, FRAMEWORK_PACE = (0.0015, 12.0), (0.004, 100.0)
 HEAD_START_CASES = 1000
 
 
@@ -112,7 +111,7 @@ class Job:
             if "corpus" in settings.stages:
                 examiner.try_deviations()
                 shipped = shipped_cases(unit.op, dtype=examiner.bench.arithmetic.dtype)
-                examiner.run_cases(shipped[:most], "corpus")
+                examiner.run_cases(shipped, "corpus", most)
         elif unit.stage == "sweep":
             plans = sweep(domain)
             thinned = plans[:: -(-len(plans) // most)] if most and plans else plans
@@ -139,9 +138,8 @@ def _pace(settings: Settings, session: Session, weight: int) -> float:
     """The seconds that a kernel may take for a case. Only a default check leaves cases out."""
     if settings.examples or settings.seconds or settings.around or not settings.stages:
         return float("inf")
-    if session.source.is_framework:
-        return FRAMEWORK_SECONDS_PER_CASE
-    return min(SECONDS_PER_CASE, SECONDS_IN_ALL / max(weight, 1))
+    per_case, in_all = FRAMEWORK_PACE if session.source.is_framework else KERNEL_PACE
+    return min(per_case, in_all / max(weight, 1))
 
 
 def _ops_to_check(settings: Settings, session: Session) -> list[str]:

@@ -23,6 +23,7 @@ def prepare(
     time: str | float | None = None,
     shard: str | tuple[int, int] | None = None,
     findings: Path | None = None,
+    replay: bool = True,
     corpus: Path | None = None,
     around: list[Call] | None = None,
     **settings: Any,
@@ -45,7 +46,8 @@ def prepare(
         accepted=tuple(read_accepted(Path.cwd())),
         around=plans,
         corpus=_cases_in(own) if corpus or own.exists() else (),
-        earlier=_cases_in(findings) if findings and findings.exists() else (),
+        findings=findings,
+        earlier=_cases_in(findings) if replay and findings and findings.exists() else (),
         **settings,
     )
 

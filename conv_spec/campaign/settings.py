@@ -40,6 +40,8 @@ class Settings:
     """The file that `around` came from."""
     corpus: tuple[Case, ...] = ()
     """The user's own cases, which run before the shipped ones."""
+    findings: Path | None = None
+    """The folder in which findings are saved."""
     earlier: tuple[Case, ...] = ()
     """Findings of earlier runs. They run first of all, and are not counted as cases."""
 

@@ -8,6 +8,7 @@ import typer
 
 from conv_spec.cli.check import check, merge, replay
 from conv_spec.cli.corpus import app as corpus
+from conv_spec.cli.init import init
 from conv_spec.cli.mnist import mnist
 from conv_spec.cli.trace import trace
 from conv_spec.errors import UsageError
@@ -43,6 +44,7 @@ def _conv_spec(
     """
 
 
+app.command()(init)
 app.command()(check)
 app.command()(replay)
 app.command()(merge)

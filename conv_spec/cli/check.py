@@ -100,7 +100,7 @@ def check(
         strict=strict,
         timeout=timeout,
     )
-    outputs.finish(run(settings, FINDINGS))
+    outputs.finish(run(settings))
 
 
 @with_kernel_options
@@ -132,10 +132,12 @@ def replay(
         seed=0,
         stages=(),
         corpus=case,
+        findings=FINDINGS,
+        replay=False,
         strict=strict,
         timeout=timeout,
     )
-    report = run(settings, FINDINGS)
+    report = run(settings)
     for name, op in report.ops.items():
         if report.complete and not op.cases + op.skipped and len(report.ops) == 1:
             raise UsageError(f"{case} is outside what this {name} can be given: {op.only}")

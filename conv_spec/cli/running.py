@@ -62,7 +62,7 @@ class Outputs:
         raise typer.Exit(report.exit_status)
 
 
-def run(settings: Settings, findings: Path) -> Report:
+def run(settings: Settings) -> Report:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -81,7 +81,7 @@ def run(settings: Settings, findings: Path) -> Report:
                 announced.add(news)
                 console.print(Text(f"found  {news}: {finding.message}"), soft_wrap=True)
 
-    campaign = Campaign(settings, findings, show)
+    campaign = Campaign(settings, show)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress:

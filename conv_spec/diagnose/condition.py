@@ -18,6 +18,7 @@ REMEMBERED_FAILURES = 1000
 # A few failures may belong to another fault. More than this share refute a term.
 STRAY_SHARE = 0.02
 MOST_TERMS = 5
+OBVIOUS = ("size>1", "out_size>1", "inputs>1", "outputs>1")
 MODULI = (2, 4, 8, 16, 32, 64, 3)
 COMPARED = (
     ("height", "width"),
@@ -46,6 +47,7 @@ class Condition:
     counted: list[Plan] = field(default_factory=list)
     probed: list[Plan] = field(default_factory=list)
     passing: list[Plan] = field(default_factory=list)
+    has_cause: bool = False
 
     @property
     def terms(self) -> list[Term]:
@@ -64,17 +66,22 @@ class Condition:
         if describes(self.shapes, self.op, plan):
             return
         if self.counted[-1] is plan:
-            self.shapes = separate(self.op, self.counted, self.probed, self.passing)
+            self.learn()
         else:
             self.shapes = [term for term in self.shapes if term.describes(self.op, plan)]
 
+    def learn(self) -> None:
+        terms = separate(self.op, self.counted, self.probed, self.passing)
+        # Next to a named cause, it goes without saying that a single pixel can hide it.
+        self.shapes = [term for term in terms if not (self.has_cause and str(term) in OBVIOUS)]
+
 
 def infer_condition(
-    bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]
+    bench: Bench, smallest: Trial, shows: Callable[[Trial], bool], has_cause: bool
 ) -> tuple[Condition, list[Trial]]:
     """Where the fault `shows`, and the probes in which it did."""
     op, near, bench.spent = bench.op, Neighbours(bench.domain, smallest.plan), 0
-    found, showing = Condition(op, counted=[smallest.plan]), [smallest]
+    found, showing = Condition(op, counted=[smallest.plan], has_cause=has_cause), [smallest]
     plans = [*near.mirrored(), *near.along_each_entry()]
     for remaining in range(ROUNDS, 0, -1):
         # Each round may use its share of what is left, so that dear probes still refine.
@@ -87,8 +94,8 @@ def infer_condition(
                 found.passing.append(trial.plan)
             if bench.spent > limit:
                 break
-        terms = found.shapes = separate(op, found.counted, found.probed, found.passing)
-        starts = found.probed or found.counted
+        found.learn()
+        terms, starts = found.shapes, found.probed or found.counted
         plans = [plan for term in terms for plan in _against(term, terms, near, starts)]
         plans += [
             *islice(near.around(starts), NEAR_PROBES),

@@ -33,6 +33,8 @@ class Deviation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
     """Otherwise the kinds of failure, joined by `|`, and a pattern for the message."""
     message: str = ""
     intermittent: bool = False
+    corrupts: bool = False
+    """True if it damages memory, so that a later call dies. Only its own case is then run."""
     case: dict[str, Any]
     """The plan of a minimal case of the first op."""
     what: str

@@ -96,6 +96,7 @@ def accepting_declaration(arithmetic: Arithmetic, showing: list[Trial]) -> str:
         if all(
             trial.outcome.output is not None and judge(trial.call, trial.outcome.output, looser).ok
             for trial in showing
+            if trial.verdict.kind == "precision"
         ):
             return f"--{option} {value}"
     return ""

@@ -48,6 +48,8 @@ class Investigator:
 
     def avoids(self, plan: Plan) -> bool:
         """Whether a case would only kill the worker again, in a way that is already known."""
+        if any(known.corrupts and known.covers(self.op.name, plan) for known in self.deviations):
+            return True
         deaths = DEATHS_BEFORE_AVOIDING if self.bench.session.restarts_quickly else 0
         return any(
             (fault.trial.ran_away or fault.count > deaths) and describes(fault.terms, self.op, plan)
@@ -106,12 +108,13 @@ class Investigator:
                     return None, False
         for fault in self.faults:
             alike = fault.trial.family == trial.family and not fault.variants
+            alike &= (fault.kind, trial.verdict.kind) != ("precision", "value")
+            near = alike and (not fault.condition or fault.condition.suggests(trial.plan))
             if fault.kind == "history":
                 if self._rechecks <= 0:
                     return fault, False
-            elif alike and (fault.kind, trial.verdict.kind) != ("precision", "value"):
-                if trial.ran_away or not fault.condition or fault.condition.suggests(trial.plan):
-                    return fault, False
+            elif alike and (trial.ran_away or near):
+                return fault, False
         return None, False
 
     def _known(self, trial: Trial) -> Diagnosis | None:
@@ -208,6 +211,8 @@ class Investigator:
         if self._reproduced(smallest):
             smallest = self._smallest(smallest, lambda t: self._is_new(t) and self._reproduced(t))
             variants = self._active(evidence_of(bench, smallest))
+        if names(variants) == ["reduced-precision"]:
+            smallest = self._imprecise(smallest)
 
         def shows(other: Trial) -> bool:
             if not variants:
@@ -221,10 +226,16 @@ class Investigator:
         fault.layouts, fault.explained = self._layouts or (), int(bool(variants))
         showing = [smallest]
         if smallest.generated:
-            fault.condition, showing = infer_condition(bench, smallest, shows)
+            fault.condition, showing = infer_condition(bench, smallest, shows, bool(variants))
             fault.where = locate(self.op, showing)
         self._annotate(fault, showing)
         self.faults.append(fault)
+
+    def _imprecise(self, trial: Trial) -> Trial:
+        """A narrow type can also overflow, but its lost bits say more."""
+        plans = [trial.plan | {"data": "real", "seed": seed} for seed in range(8)]
+        trials = self.bench.run(map(self.bench.trial, filter(self.bench.domain.admits, plans)))
+        return next((t for t in (trial, *trials) if t.verdict.kind == "precision"), trial)
 
     def _reproduced(self, trial: Trial) -> bool:
         known = self._mistakes
@@ -232,8 +243,6 @@ class Investigator:
 
     def _annotate(self, fault: Diagnosis, showing: list[Trial]) -> None:
         bench, causes = self.bench, names(fault.variants)
-        if causes == ["reduced-precision"]:
-            fault.kind = "precision"
         if causes:
             fault.candidates = self._candidates
         elif like := likeness(bench, showing, self._mistakes):

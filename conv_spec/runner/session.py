@@ -56,14 +56,13 @@ class Session:
         self._worker = WorkerProcess(source)
         self._pid: int | None = None
         self.description = self._worker.description
-        self.declared = {
-            op: support.declared | (declared or Declaration())
-            for op, support in self.description.ops.items()
-        }
+        self._asked = declared or Declaration()
+        self.declared: dict[str, Declaration] = {}
         """Per op, what the kernel declares with the user's options on top."""
         self.history: deque[Callable[[], Call]] = deque(maxlen=REMEMBERED_CALLS)
         """What rebuilds each of the last calls that the latest process ran."""
         self._calls = 0
+        self.reset()
         if missing := [op for op in source.ops if op not in self.declared]:
             self.close()
             raise UsageError(
@@ -87,6 +86,11 @@ class Session:
     def arithmetic(self, op: str) -> Arithmetic:
         d = self.declared[op]
         return Arithmetic(d.dtype or "float32", d.operands, d.accumulator, d.algorithm or "direct")
+
+    def reset(self) -> None:
+        """Forgets the worker's state, and what a check has found out about the declarations."""
+        self.declared = {op: own.declared | self._asked for op, own in self.description.ops.items()}
+        self.restart()
 
     def restart(self) -> None:
         """The next call will be the first of a fresh process."""

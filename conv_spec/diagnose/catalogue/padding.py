@@ -66,6 +66,18 @@ def _mistake(name: str, rule: str, what: str, mend: str, forms: dict[str, Emulat
 
 MISTAKES = [
     _mistake(
+        "same-symmetric-pads",
+        "P2",
+        "SAME pads both sides alike, which cannot give an odd total, as an even kernel needs",
+        "pad total // 2 before and total - total // 2 after",
+        {
+            "rounded down": _same(lambda a: (a.before,) * 2, "own"),
+            "rounded up": _same(lambda a: (a.after,) * 2, "own"),
+            "no result for an odd total": breaking(lambda a: a.before != a.after, SAME),
+            "no result for an even kernel": breaking(lambda a: span(a) % 2 == 0, SAME),
+        },
+    ),
+    _mistake(
         "same-ignores-stride",
         "P2",
         "SAME pads kernel - 1 in all, which is right only at stride 1",
@@ -86,18 +98,6 @@ MISTAKES = [
         "the odd unit of SAME padding goes before the input",
         "put total // 2 before and the rest after",
         {"": _same(lambda a: (a.after, a.before))},
-    ),
-    _mistake(
-        "same-symmetric-pads",
-        "P2",
-        "SAME pads both sides alike, which cannot give an odd total, as an even kernel needs",
-        "pad total // 2 before and total - total // 2 after",
-        {
-            "rounded down": _same(lambda a: (a.before,) * 2, "own"),
-            "rounded up": _same(lambda a: (a.after,) * 2, "own"),
-            "no result for an odd total": breaking(lambda a: a.before != a.after, SAME),
-            "no result for an even kernel": breaking(lambda a: span(a) % 2 == 0, SAME),
-        },
     ),
     _mistake(
         "same-ignores-dilation",

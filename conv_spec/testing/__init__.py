@@ -1,0 +1,1 @@
+"""What the pytest plugin needs once a conformance test exists."""
