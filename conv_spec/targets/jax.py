@@ -11,7 +11,7 @@ from jax import lax
 
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
-from conv_spec.errors import UsageError
+from conv_spec.errors import Unsupported, UsageError
 from conv_spec.ops import OPS
 from conv_spec.spec.arguments import Array
 from conv_spec.spec.geometry import kernel_span
@@ -26,6 +26,7 @@ from conv_spec.targets.framework import (
 from conv_spec.targets.settings import choose
 from conv_spec.targets.target import Description, Source, Target
 
+EXPANDED = 1 << 26
 POOL = "any-padding, dilated=0..1"
 OFFERED = {
     **dict.fromkeys(("conv", "depthwise_conv"), "any-padding"),
@@ -58,6 +59,8 @@ class JaxTarget(Target):
         if not (wanted := OPS[call.op].gradient_of):
             return np.asarray(jax.jit(partial(_forward, call))(call.operands))
         forward = forward_of(call)
+        if wanted == "w" and forward.operands["w"].size * call.params.get("groups", 1) > EXPANDED:
+            raise Unsupported("XLA expands this grouped gradient to a dense one of over 256 MB")
 
         def gradient(operands: dict[str, Any], dy: Any) -> Any:
             return jax.vjp(partial(_forward, forward), operands)[1](dy)[0][wanted]
@@ -105,9 +108,9 @@ def _reduce(
 ) -> Any:
     pads = padding if isinstance(padding, str) else [(0, 0), *padding, (0, 0)]
     spacing = (1, *dilations, 1) if dilations else None
-    start = np.array(start, x.dtype)
+    window, strides = (1, *window, 1), (1, *strides, 1)
     return lax.reduce_window(
-        x, start, combine, (1, *window, 1), (1, *strides, 1), pads, None, spacing
+        x, np.array(start, x.dtype), combine, window, strides, pads, None, spacing
     )
 
 

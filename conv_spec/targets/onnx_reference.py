@@ -8,9 +8,10 @@ from onnx.reference import ReferenceEvaluator
 
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
+from conv_spec.errors import Unsupported
 from conv_spec.ops import OPS
 from conv_spec.spec.arguments import Array
-from conv_spec.targets.framework import CHANNELS_FIRST, offering
+from conv_spec.targets.framework import CHANNELS_FIRST, family, offering
 from conv_spec.targets.layouts import from_layout
 from conv_spec.targets.onnx_model import OFFERED, model_of
 from conv_spec.targets.settings import choose
@@ -26,6 +27,9 @@ class OnnxReferenceTarget(Target):
         self.description = Description("onnx-reference", ops, onnx.__version__, settings)
 
     def run(self, call: Call, declared: Declaration) -> Array:
+        same = call.params.get("padding") in ("SAME", "SAME_LOWER")
+        if same and call.params.get("ceil_mode") and family(call.op) == "avg_pool":
+            raise Unsupported("AveragePool refuses ceil mode with a SAME mode")
         model, feeds = model_of(call)
-        output = ReferenceEvaluator(model).run(None, feeds)[0]
+        (output,) = ReferenceEvaluator(model).run(None, feeds)
         return from_layout(output, OPS[call.op], CHANNELS_FIRST)

@@ -19,6 +19,7 @@ from conv_spec.targets.framework import (
     family,
     forward_of,
     offering,
+    require_dtype,
     with_output_padding,
 )
 from conv_spec.targets.layouts import from_layout, present
@@ -92,8 +93,10 @@ def _params(call: Call) -> dict[str, Any]:
         raise Unsupported("it pads both sides of an axis alike")
     if "window" in call.params and any(axis.before > axis.kernel // 2 for axis in axes):
         raise Unsupported("a pool's padding is at most half of its window")
-    if call.op == "avg_pool3d" and any(axis.size < axis.kernel for axis in axes):
-        raise Unsupported("avg_pool3d refuses an input smaller than its window, padded or not")
+    if call.op == "avg_pool3d":
+        require_dtype(call, "float32", "float64")
+        if any(axis.size < axis.kernel for axis in axes):
+            raise Unsupported("avg_pool3d refuses an input smaller than its window, padded or not")
     params = with_output_padding(call) if op.sizing else call.params
     return params | {"padding": [axis.before for axis in axes]}
 
