@@ -1,12 +1,15 @@
 """Reports as single pages that need no script, no other file and no network."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from conv_spec.campaign.results import Report
-from conv_spec.report import html_check, text
+from conv_spec.files import write_atomically
+from conv_spec.models.results import Trace
+from conv_spec.report import html_check, html_layers, layers, text
 from conv_spec.report.html_images import HUES, Scale
 
 _TEMPLATES = Environment(
@@ -29,7 +32,34 @@ def check_html(report: Report) -> str:
         report=report,
         text=text,
         cards=html_check.cards(report),
+        coverage=html_check.coverage(report),
     )
+
+
+@np.errstate(all="ignore")
+def layers_html(result: Trace) -> str:
+    """The page for a result of `trace` or `mnist`."""
+    status = "pass" if result.ok else "fail" if result.failed else "inconclusive"
+    *summary, verdict = [*map(str, layers._summary(result))] or ["Nothing was judged"]
+    nodes = html_layers.nodes(result)
+    return _page(
+        "layers.html.jinja",
+        status=status if result.layers or result.dumps else "unchecked",
+        verdict=verdict,
+        subject=result.model,
+        summary=summary,
+        result=result,
+        used=layers._used,
+        dump_row=layers._dump_row,
+        size=layers._size,
+        nodes=nodes,
+        edges=html_layers.edges(nodes),
+        cards=html_layers.cards(result),
+    )
+
+
+def write_layers_html(path: Path, result: Trace) -> None:
+    write_atomically(path, layers_html(result))
 
 
 def _page(template: str, **context: Any) -> str:

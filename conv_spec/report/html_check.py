@@ -1,5 +1,6 @@
 """What the page of a check shows for each finding."""
 
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +16,7 @@ from conv_spec.report.html_images import data_uri
 
 LARGEST_ATTACHMENT = 100_000
 MOST_CALLS_SHOWN = 8
+LABEL_WIDTH = 12
 
 
 class Attachment(NamedTuple):
@@ -39,6 +41,12 @@ def cards(report: Report) -> list[Card]:
     """Failures come before known differences."""
     found = [_card(report, name, it) for name, op in report.ops.items() for it in op.findings]
     return sorted(found, key=lambda card: card.status != "fail")
+
+
+def coverage(report: Report) -> list[tuple[str, str]]:
+    """The terminal's lines as labels and sentences, for a browser to wrap."""
+    entries = re.split(r"\n(?=\S)", "\n".join(text.coverage_lines(report)))
+    return [(it[:LABEL_WIDTH].strip(), " ".join(it[LABEL_WIDTH:].split())) for it in entries if it]
 
 
 def _card(report: Report, name: str, finding: Finding) -> Card:

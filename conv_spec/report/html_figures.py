@@ -8,6 +8,7 @@ import numpy as np
 from conv_spec.case import Call
 from conv_spec.models.forward import differences
 from conv_spec.ops import OPS
+from conv_spec.report.grids import MOST_LISTED
 from conv_spec.report.html_images import Image, Scale, largest, mosaic, png, reduced
 from conv_spec.report.html_planes import Index, Plane, Table, as_floats, index_text
 from conv_spec.report.html_windows import Window, window_of
@@ -36,6 +37,11 @@ class Side(NamedTuple):
     values: Array
     scale: Scale
     plane: Plane
+
+    def map(self, most: int, side: int) -> Map:
+        planes, part = self.plane.stack(self.values, most)
+        image = mosaic(planes, self.scale, side * (2 if len(planes) == 1 else 1))
+        return Map(self.title, part * (planes.size < self.values.size), image, self.scale)
 
 
 @dataclass
@@ -87,11 +93,19 @@ class Comparison:
 
     def maps(self, most: int, side: int) -> list[Map]:
         """Of up to `most` planes, each of up to `side` pixels each way."""
+        return [it.map(most, side) for it in self.sides]
+
+    def operands(self, most: int, side: int) -> list[Map]:
+        """Those that are too long to list."""
+        if not self.call:
+            return []
         maps = []
-        for title, values, scale, plane in self.sides:
-            planes, part = plane.stack(values, most)
-            image = mosaic(planes, scale, side * (2 if len(planes) == 1 else 1))
-            maps.append(Map(title, part * (planes.size < values.size), image, scale))
+        for name, operand in self.call.operands.items():
+            if operand.size > MOST_LISTED:
+                values = as_floats(operand)
+                plane = Plane(values.shape, OPS[self.call.op].axes[name], (0,) * values.ndim)
+                scale = Scale("value", largest(values))
+                maps.append(Side(name, values, scale, plane).map(most, side))
         return maps
 
     def profiles(self) -> list[Profile]:

@@ -75,8 +75,9 @@ def _under_window(call: Call, axes: list[Axis], at: Index) -> _Reading:
     sample, *place, filter_ = at
     taps = [_taps(axis, output) for axis, output in zip(axes, place, strict=True)]
     channels = x.shape[-1]
-    filters: int = plan.get("filters", channels)
-    groups: int = plan.get("groups", channels)  # A pool or a depthwise filter reads one channel.
+    # A pool or a depthwise filter reads one channel.
+    plan = {"filters": channels, "groups": channels} | plan
+    filters, groups = plan["filters"], plan["groups"]
     size = channels // groups
     first = filter_ * groups // filters * size
     inside = [[p for p in it if 0 <= p < a.size] for it, a in zip(taps, axes, strict=True)]
@@ -87,7 +88,7 @@ def _under_window(call: Call, axes: list[Axis], at: Index) -> _Reading:
     weights = None
     if "w" in call.operands:
         w = call.operands["w"]
-        rest = np.unravel_index(own * filters + filter_, w.shape[-2:])
+        rest = divmod(own * filters + filter_, w.shape[-1])
         weights = ", ".join(map(str, rest)), as_floats(w)[..., *rest]
     return _Reading(sentence, "x", x, sample, first + own, taps, weights=weights)
 
