@@ -53,6 +53,7 @@ def layers_html(result: Trace) -> str:
         dump_row=layers._dump_row,
         size=layers._size,
         nodes=nodes,
+        scope=html_layers.common_scope(result),
         edges=html_layers.edges(nodes),
         cards=html_layers.cards(result),
     )

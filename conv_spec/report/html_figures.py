@@ -9,12 +9,21 @@ from conv_spec.case import Call
 from conv_spec.models.forward import differences
 from conv_spec.ops import OPS
 from conv_spec.report.grids import MOST_LISTED
-from conv_spec.report.html_images import Image, Scale, largest, mosaic, png, reduced
-from conv_spec.report.html_planes import Index, Plane, Table, as_floats, index_text
+from conv_spec.report.html_images import Image, Scale, largest, mosaic, png
+from conv_spec.report.html_planes import (
+    FEWEST_DIGITS,
+    Index,
+    Plane,
+    Table,
+    as_floats,
+    index_text,
+    spelled,
+)
 from conv_spec.report.html_windows import Window, window_of
 from conv_spec.spec.arguments import Array
 
 PROFILE_PIXELS = 256
+MOST_DIGITS = 17
 
 
 class Map(NamedTuple):
@@ -84,12 +93,36 @@ class Comparison:
         return index_text(self.focus)
 
     def tables(self) -> list[Table]:
-        tables = []
-        for title, values, scale, plane in self.sides:
-            alike = [it.values for it in self.sides[:2] if it.values.shape == values.shape]
-            wrong = self.wrong if title == "actual" else None
-            tables.append(plane.table(title, values, scale, plane.fitting_part(*alike), wrong))
-        return tables
+        digits = self._digits()
+        is_long = any(it.plane.has_long_numbers(it.values, digits) for it in self.sides[:2])
+        return [
+            plane.table(
+                title,
+                values,
+                scale,
+                plane.part(is_long),
+                FEWEST_DIGITS if title == "error" else digits,
+                self.wrong if title == "actual" else None,
+            )
+            for title, values, scale, plane in self.sides
+        ]
+
+    def _digits(self) -> int:
+        """As few as tell the values of the focus apart, and each rejected one near it."""
+        if self.errors is None or not self.errors.any():
+            return FEWEST_DIGITS
+        expected, actual, _ = self.sides
+        part = expected.plane.part()
+        pairs = [(expected.values[self.focus], actual.values[self.focus])]
+        if self.wrong is not None:
+            near = self.errors[part] > 0
+            pairs += zip(expected.values[part][near], actual.values[part][near], strict=True)
+        enough = (
+            digits
+            for digits in range(FEWEST_DIGITS, MOST_DIGITS)
+            if all(spelled(a, digits) != spelled(b, digits) for a, b in pairs)
+        )
+        return next(enough, MOST_DIGITS)
 
     def maps(self, most: int, side: int) -> list[Map]:
         """Of up to `most` planes, each of up to `side` pixels each way."""
@@ -116,7 +149,7 @@ class Comparison:
         for axis, size in enumerate(errors.shape):
             if size > 1:
                 peaks = errors.max(tuple(a for a in range(errors.ndim) if a != axis))
-                image = png(scale.shades(reduced(peaks[None], 1, PROFILE_PIXELS)), scale)
+                image = png(scale.shades(scale.reduced(peaks[None], 1, PROFILE_PIXELS)), scale)
                 profiles.append(Profile(plane.letters[axis] or f"axis {axis}", size, image))
         return profiles
 
@@ -132,4 +165,4 @@ def feature_maps(values: Array, most: int, side: int) -> Image | None:
     if not values.size:
         return None
     planes, _ = Plane(values.shape, "", (0,) * values.ndim).stack(values, most)
-    return mosaic(planes, Scale("value", largest(planes)), side, across=most)
+    return mosaic(planes, Scale("value", largest(planes)), side, in_a_row=most)

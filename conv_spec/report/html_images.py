@@ -12,7 +12,7 @@ from conv_spec.spec.arguments import Array
 
 LEVELS = 12
 """Of each sign. Few levels keep the images small."""
-NOT_FINITE, GAP = 2 * LEVELS + 1, 2 * LEVELS + 2
+NOT_FINITE, BORDER, NO_TILE = range(2 * LEVELS + 1, 2 * LEVELS + 4)
 HUES = {
     "value": ((37, 124, 232), (236, 142, 16)),
     "error": ((228, 44, 56), (228, 44, 56)),
@@ -33,12 +33,20 @@ class Scale(NamedTuple):
         level = np.sign(values) * np.maximum(np.rint(strength * LEVELS), 1)
         return np.where(np.isfinite(values), level + LEVELS, NOT_FINITE).astype(np.uint8)
 
+    def reduced(self, values: Array, axis: int, most: int) -> Array:
+        """Values are sampled. Errors keep the largest of each block, so that one alone shows."""
+        step = ceil(values.shape[axis] / most)
+        if self.hue == "value":
+            return values[*[slice(None)] * axis, ::step]
+        peaks: Array = _blocks(values, axis, step).max(axis + 1)
+        return peaks
+
     def palette(self) -> list[tuple[int, int, int, int]]:
         shades = [
             (*HUES[self.hue][level > 0], 255 * abs(level) // LEVELS)
             for level in range(-LEVELS, LEVELS + 1)
         ]
-        return [*shades, (*MAGENTA, 255), (*GREY, 110)]
+        return [*shades, (*MAGENTA, 255), (*GREY, 255), (*GREY, 40)]
 
 
 class Image(NamedTuple):
@@ -51,29 +59,23 @@ def largest(values: Array) -> float:
     return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
-def mosaic(planes: Array, scale: Scale, side: int, across: int = 0) -> Image:
-    """`planes` as tiles of at most `side` pixels each way."""
-    if 1 in planes.shape[1:] and (length := planes[0].size) > side:
-        width = ceil(sqrt(length)) if not across else min(length, side * across)
-        planes = _blocks(planes.reshape(len(planes), length), 1, width)
+def mosaic(planes: Array, scale: Scale, side: int, in_a_row: int = 0) -> Image:
+    """`planes` as tiles of at most `side` pixels each way, in a square or in one row.
+
+    A long vector is folded into rows, and fills as much room as `in_a_row` tiles.
+    """
+    if 1 in planes.shape[1:] and planes[0].size > side:
+        width = max(in_a_row // len(planes), 1)
+        vectors = scale.reduced(planes.reshape(len(planes), -1), 1, side * side * width)
+        tiles = _blocks(scale.shades(vectors), 1, ceil(sqrt(vectors.shape[1] * width)), NO_TILE)
     else:
-        planes = reduced(reduced(planes, 1, side), 2, side)
-    tiles = scale.shades(planes)
+        tiles = scale.shades(scale.reduced(scale.reduced(planes, 1, side), 2, side))
     zoom = max(side // max(tiles.shape[1:]), 1) if len(tiles) > 1 else 1
     tiles = tiles.repeat(zoom, 1).repeat(zoom, 2)
-    across = min(across or ceil(sqrt(len(tiles))), len(tiles))
-    tiles = np.pad(tiles, [(0, 0), (0, 1), (0, 1)], constant_values=GAP)
-    rows = _blocks(tiles, 0, across, GAP).swapaxes(1, 2)
+    across = len(tiles) if in_a_row else ceil(sqrt(len(tiles)))
+    tiles = np.pad(tiles, [(0, 0), (0, 1), (0, 1)], constant_values=BORDER)
+    rows = _blocks(tiles, 0, across, NO_TILE).swapaxes(1, 2)
     return png(rows.reshape(-1, across * tiles.shape[2])[:-1, :-1], scale)
-
-
-def reduced(values: Array, axis: int, most: int) -> Array:
-    """Keeps the value furthest from zero in each block, so that one wrong element still shows."""
-    if values.shape[axis] <= most:
-        return values
-    blocks = _blocks(values, axis, ceil(values.shape[axis] / most))
-    kept = np.abs(blocks).argmax(axis + 1, keepdims=True)
-    return np.take_along_axis(blocks, kept, axis + 1).squeeze(axis + 1)
 
 
 def png(shades: Array, scale: Scale) -> Image:

@@ -1,13 +1,17 @@
 """What the page of `trace` or `mnist` shows: a diagram of the network, and a card per failure."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from math import isqrt
+from itertools import takewhile
+from math import isqrt, prod
 from typing import NamedTuple
 
 from conv_spec.models.results import DumpResult, Judged, LayerResult, Trace
+from conv_spec.ops.op import Shape
 from conv_spec.report import layers as words
 from conv_spec.report.html_figures import Comparison, Map, feature_maps
 from conv_spec.report.html_images import Image
+from conv_spec.spec.arguments import Array
 
 # The layers share these, so a deep network gets coarser maps and its page stays small.
 PIXELS = 1_000_000
@@ -27,7 +31,7 @@ class Node(NamedTuple):
     result: LayerResult | None = None
     maps: Sequence[Map] = ()
     port: str = ""
-    """The worst verdict on a dump of it."""
+    """If a port is judged, the worst verdict on its dumps of this node."""
 
 
 class Edge(NamedTuple):
@@ -48,22 +52,51 @@ class Card(NamedTuple):
 def nodes(result: Trace) -> list[Node]:
     tiles = max(len(result.layers), 1) * (IN_A_ROW + 3 * IN_A_MAP)
     side = min(max(isqrt(PIXELS // tiles), SMALLEST_SIDE), LARGEST_SIDE)
-    found = [
-        Node(name, "input", "input", words._size(shape[1:]), "", _input_maps(result, name, side))
-        for name, shape in result.inputs.items()
-    ]
-    for it in result.layers:
-        _, op, shape, *_, parameters = map(str, words._layer_row(it))
-        verdicts = [dump.status for dump in result.dumps if dump.layer == it.name]
-        port = min(verdicts, key=WORST_FIRST.index, default="")
-        status: str = it.status
-        if it.ok and any(dump.layer for dump in result.dumps):  # Then the port is the subject.
-            status = port or "unchecked"
-        comparison = _comparison(it)
-        features = feature_maps(it.worst.actual, IN_A_ROW, side) if it.worst else None
-        maps = comparison.maps(IN_A_MAP, side) if comparison else []
-        found.append(Node(it.name, status, op, shape, parameters, features, it, maps, port))
-    return found
+    dumps: defaultdict[str, list[DumpResult]] = defaultdict(list)
+    for dump in sorted(result.dumps, key=lambda it: WORST_FIRST.index(it.status)):
+        if dump.layer:
+            dumps[dump.layer].append(dump)
+    inputs = [_input_node(result, name, side, dumps.get(name, [])) for name in result.inputs]
+    own = [dumps.get(it.name, []) if dumps else None for it in result.layers]
+    return inputs + [_layer_node(*it, side) for it in zip(result.layers, own, strict=True)]
+
+
+def common_scope(result: Trace) -> str:
+    """What all the layers' names start with, which the diagram says only once."""
+    levels = zip(*[it.name.split("/")[:-1] for it in result.layers], strict=False)
+    return "".join(f"{parts[0]}/" for parts in takewhile(lambda it: len(set(it)) == 1, levels))
+
+
+def _input_node(result: Trace, name: str, side: int, dumps: list[DumpResult]) -> Node:
+    """An input's values are known from a layer that reads it."""
+    shape = result.inputs[name]
+    calls = (it.worst.call for it in result.layers if it.worst and it.inputs[:1] == [name])
+    features = next((_features(it.operands["x"], shape, side) for it in calls if it), None)
+    port = dumps[0].status if dumps else ""
+    return Node(name, port or "input", "input", words._size(shape[1:]), "", features, port=port)
+
+
+def _layer_node(result: LayerResult, dumps: list[DumpResult] | None, side: int) -> Node:
+    """`dumps` is None unless a port is judged. Then its verdicts and values are the ones shown."""
+    _, op, shape, *_, parameters = map(str, words._layer_row(result))
+    port = "" if dumps is None else dumps[0].status if dumps else "unchecked"
+    status = port if port and result.ok else result.status
+    shown: Judged = next((it for it in dumps or () if _holds(it, result)), result)
+    features = _features(shown.worst.actual, result.layer.shape, side) if shown.worst else None
+    comparison = _comparison(shown)
+    maps = comparison.maps(IN_A_MAP, side) if comparison else []
+    return Node(result.name, status, op, shape, parameters, features, result, maps, port)
+
+
+def _holds(dump: DumpResult, result: LayerResult) -> bool:
+    """False for a dump that only shows the effect of a mistake in this layer."""
+    return dump.matches in (result.layer.output, result.layer.before_bias)
+
+
+def _features(values: Array, shape: Shape, side: int) -> Image | None:
+    """A spec call may have flattened what the network holds as an image."""
+    is_one_sample = values.size == prod(shape[1:])
+    return feature_maps(values.reshape(1, *shape[1:]) if is_one_sample else values, IN_A_ROW, side)
 
 
 def edges(nodes: Sequence[Node]) -> list[Edge]:
@@ -104,7 +137,8 @@ def _entries(result: Judged) -> list[tuple[str, str]]:
     entries = [("cause", sentence) for sentence in result.explanation]
     entries += [("or", ", ".join(result.candidates)), ("seen", result.message)]
     if isinstance(result, DumpResult):
-        held = f" holds {result.matches} as {result.layout}" * bool(result.matches)
+        held = " as ".join(filter(None, [result.matches, result.layout]))
+        held = f" holds {held}" * bool(result.matches)
         entries.append(("dump", words._dump_name(result) + held))
     if isinstance(result, LayerResult):
         _, op, *_, parameters = map(str, words._layer_row(result))
@@ -118,9 +152,3 @@ def _comparison(result: Judged) -> Comparison | None:
     # A layer that raised or crashed can have kept only a sample that passed.
     failed = result.kind in ("value", "precision")
     return Comparison(*result.worst, failed=failed)
-
-
-def _input_maps(result: Trace, name: str, side: int) -> Image | None:
-    """An input is known from a layer that reads it."""
-    calls = (it.worst.call for it in result.layers if it.worst and it.inputs[:1] == [name])
-    return next((feature_maps(it.operands["x"], IN_A_ROW, side) for it in calls if it), None)

@@ -6,14 +6,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from conv_spec.report.grids import number
 from conv_spec.report.html_images import Scale
 from conv_spec.spec.arguments import Array
 
 Index: TypeAlias = tuple[int, ...]
-MOST_ROWS, MOST_COLUMNS = 8, 8
-# A row of longer numbers is cut to half as many columns, so that tables fit side by side.
-SHORT_NUMBER = 5
+FEWEST_DIGITS = 4
+# A table of long numbers has fewer rows and columns, so that three fit side by side.
+SIDE, SIDE_FOR_LONG_NUMBERS, SHORT_NUMBER = 8, 4, 3
 
 
 class Cell(NamedTuple):
@@ -47,15 +46,14 @@ class Plane:
         )
         self.down, self.across = sorted(by_interest[:2])
 
-    def part(self, columns: int = MOST_COLUMNS) -> tuple[slice, ...]:
+    def part(self, is_long: bool = False) -> tuple[slice, ...]:
         """As much around the focus as a table holds."""
-        most = {self.down: MOST_ROWS, self.across: columns}
+        most = dict.fromkeys((self.down, self.across), SIDE_FOR_LONG_NUMBERS if is_long else SIDE)
         spans = [around(at, most.get(a, 1), self.shape[a]) for a, at in enumerate(self.focus)]
         return tuple(slice(span.start, span.stop) for span in spans)
 
-    def fitting_part(self, *arrays: Array) -> tuple[slice, ...]:
-        longest = max(len(number(value)) for it in arrays for value in it[self.part()].flat)
-        return self.part(MOST_COLUMNS if longest <= SHORT_NUMBER else MOST_COLUMNS // 2)
+    def has_long_numbers(self, values: Array, digits: int) -> bool:
+        return any(len(spelled(it, digits)) > SHORT_NUMBER for it in values[self.part()].flat)
 
     def table(
         self,
@@ -63,13 +61,16 @@ class Plane:
         values: Array,
         scale: Scale,
         part: tuple[slice, ...],
-        wrong: Array | None = None,
+        digits: int,
+        wrong: Array | None,
     ) -> Table:
         def cell(row: int, column: int) -> Cell:
             moved = {self.down: row, self.across: column}
             at = tuple(moved.get(axis, place) for axis, place in enumerate(self.focus))
             marks = ["wrong"] * bool(wrong is not None and wrong[at])
-            return cell_of(values[at], scale, *marks, *["focus"] * (at == self.focus))
+            return cell_of(
+                values[at], scale, *marks, *["focus"] * (at == self.focus), digits=digits
+            )
 
         rows, columns = (range(part[a].start, part[a].stop) for a in (self.down, self.across))
         corner = "\\".join(filter(None, [self.letters[self.down], self.letters[self.across]]))
@@ -97,10 +98,13 @@ def as_floats(values: Array) -> Array:
         return np.atleast_2d(np.asarray(values, np.float64))
 
 
-def cell_of(value: float, scale: Scale, *marks: str) -> Cell:
-    text = number(value) if scale.hue == "value" else f"{value:.4g}"
+def spelled(value: float, digits: int) -> str:
+    return f"{value:.0f}" if abs(value) < 1e8 and value == round(value) else f"{value:.{digits}g}"
+
+
+def cell_of(value: float, scale: Scale, *marks: str, digits: int = FEWEST_DIGITS) -> Cell:
     shade = f"{scale.hue[0]}{scale.shades(np.asarray(value))}"
-    return Cell(text, " ".join([shade, *marks]))
+    return Cell(spelled(value, digits), " ".join([shade, *marks]))
 
 
 def around(centre: int, most: int, size: int) -> range:
