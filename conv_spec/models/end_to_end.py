@@ -8,9 +8,9 @@ import numpy as np
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.models.forward import by_spec, differences, forward
 from conv_spec.models.network import Layer, Network, Values
-from conv_spec.models.results import EndResult, Judged, Sample
+from conv_spec.models.results import EndResult, Sample
 from conv_spec.models.rounding import expectations
-from conv_spec.spec.arguments import Array
+from conv_spec.models.within import judge_within
 
 # A limit costs seven more passes, so it is worked out for the samples that are furthest off.
 SUSPECTS = 4
@@ -63,26 +63,3 @@ class EndToEnd:
                 sample = Sample(None, expected[it.name], actual[it.name])
                 judge_within(it, sample, limits[it.name].limit)
         return results
-
-
-@np.errstate(all="ignore")
-def judge_within(
-    result: Judged, sample: Sample, limit: Array, source: str = "the spec gives"
-) -> None:
-    """Adds a sample to `result`, judged by a statistical limit for each element."""
-    errors = differences(sample.actual, sample.expected)
-    shares = np.nan_to_num(errors / limit, posinf=np.inf)
-    at = np.unravel_index(np.argmax(shares), shares.shape)
-    if shares[at] >= result.bound_used:
-        result.bound_used, result.worst = float(shares[at]), sample
-        if shares[at] > 1:
-            result.message = (
-                f"{np.count_nonzero(shares > 1):,} of {shares.size:,} values differ: "
-                f"{list(map(int, at))} is {float(sample.actual[at]):.7g} where {source} "
-                f"{float(sample.expected[at]):.7g} ± {limit[at]:.2g}"
-            )
-    size = np.abs(sample.expected)
-    if shares[at] > 1:
-        result.status, result.kind = "fail", "value"
-    elif result.status != "fail" and ((size > limit).any() or not size.any()):
-        result.status = "pass"

@@ -1,6 +1,8 @@
 """Reads numbers as programs print them and people save them, and how much the printing lost."""
 
 import re
+import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +27,12 @@ _WRAPPING = re.compile(
 _LABEL = re.compile(r"\s*(?:#\s*define\s+(\w+)(?=[\s\\]*(?:[{(]|$))|[{,\s]*([^:={]+?)\s*[:=])")
 _NOT_DATA = re.compile(r"\b(shape|size|dims?|dimensions?|len(gth)?|count|total|sum|time)\W*$", re.I)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.I)
+_GROUPED = re.compile(r"[-+]?\d{1,3}((,\d{3})+\.\d*|([. ']\d{3})+,\d+)")
+_MISSING = re.compile(r"(?:^|[\s,;\"])(#?n/?a|null|none|#[a-z/0]+[!?])(?:$|[\s,;\"])", re.I)
+_IN_PARENTHESES = re.compile(r"(?:^|[\s,;\"])(\(\d+[.,]\d+\))")
+_ROW_LABEL = re.compile(rf"\s*([a-z_][\w/.]*) +(?=[-+]?\d*\.\d\S*[\s,;]+[-+]?{_DECIMAL})", re.I)
+# The format is read from this many values of an array. A missed digit only widens the loss.
+FORMAT_SAMPLE = 5000
 
 
 class Numbers(NamedTuple):
@@ -48,10 +56,19 @@ class _Section:
 
 def parse(text: str) -> list[Numbers]:
     """A line that names something, such as a title or a C declaration, starts a new array."""
+    if "." in text and not re.search(r"[^-+0-9.eE, \r\n]|,\s*,|^,", text):
+        with suppress(ValueError):  # Most dumps are this plain, and some have millions of values.
+            return [_numbers(_Section("", text.replace(",", " ").split()))]
+    text = unicodedata.normalize("NFKC", text)
     text = _COMMENTS.sub(lambda comment: "\n" * comment[0].count("\n") + " ", text)
     lines = _with_decimal_points(_WRAPPING.sub(" ", text.replace("\N{MINUS SIGN}", "-")))
     sections = [_Section("")]
     for number, line in enumerate(lines, 1):
+        if missing := _MISSING.search(line) if re.search("[nN#]", line) else None:
+            among = re.search(r"\d[.,]\d", line) or line.strip(' ,;"') == missing[1]
+            if among:
+                sections[-1].problem = f"line {number} has {missing[1]!r} in place of a number"
+                continue
         if ("#" in line or ":" in line or "=" in line) and (labelled := _LABEL.match(line)):
             label = labelled[1] or labelled[2]
             if label.startswith("#") or _NOT_DATA.search(label):
@@ -60,6 +77,9 @@ def parse(text: str) -> list[Numbers]:
             # `y[3] =` and `row 3:` go on with the same array.
             if (label := _stem(label)) and label != sections[-1].label:
                 sections.append(_Section(label))
+        elif (titled := _ROW_LABEL.match(line)) and not _NUMBER.fullmatch(titled[1]):
+            line = line[titled.end() :]
+            sections += [_Section(titled[1])] * (titled[1] != sections[-1].label)
         _read_line(line.partition("#")[0], number, sections)
     return [_numbers(section) for section in sections if section.tokens or section.problem]
 
@@ -80,14 +100,17 @@ def _read_line(line: str, number: int, sections: list[_Section]) -> None:
     matches = [_NUMBER.fullmatch(word) for word in words]
     section = sections[-1]
     if all(matches):
-        section.tokens += [match[1] or match[2] for match in matches if match]
-        if words and re.search(r"[\d.]\s*([,;])\s*\1[,;\s]*[-+\d.]", line):
+        leading = not section.tokens and line.startswith((",", ";"))
+        if words and (leading or re.search(r"[\d.]\s*([,;])\s*\1[,;\s]*[-+\d.]", line)):
             section.problem = section.problem or f"line {number} has an empty field"
+        if "(" in line and (found := _IN_PARENTHESES.search(line)):
+            section.problem = f"line {number} has {found[1]}, which could be negative. Write a sign"
+        section.tokens += [match[1] or match[2] for match in matches if match]
     elif re.search(r"(^|[\s,;\[])(\.\.\.|…)|(\.\.\.|…)\W*$", line) and (
         section.tokens or matches[0]
     ):
         section.problem = f'cut short by "..." on line {number}. Print every value'
-    elif matches[0] or sum(map(bool, matches)) > max(len(words) // 2, 4):
+    elif matches[0] or re.match(r"[-+]?\d*\.\d", words[0]) or _mostly_numbers(matches):
         word = words[[bool(match) for match in matches].index(False)]
         section.problem = section.problem or f"line {number} has {word[:30]!r} among its numbers"
     elif not re.fullmatch(r"[-=_*~+]+", "".join(words)):
@@ -97,11 +120,24 @@ def _read_line(line: str, number: int, sections: list[_Section]) -> None:
             sections.append(_Section(label))
 
 
+def _mostly_numbers(matches: list[re.Match[str] | None]) -> bool:
+    """A title may hold a few whole numbers, such as a shape."""
+    numbers = [it[0] for it in matches if it]
+    least = 1 if any("." in it for it in numbers) else 4
+    return len(numbers) > max(len(matches) // 2, least)
+
+
 def _with_decimal_points(text: str) -> list[str]:
     """Commas are decimal marks if there is no point and something else separates the values."""
     lines = text.splitlines()
     data = [line for line in lines if re.match(r"[\s\[\"]*[-+]?\d", line)]
-    if any(re.search(r'"[-+]?\d+(,\d{3})+\.\d*"', line) for line in data):
+    cells = [
+        it.strip()
+        for line in data
+        if re.search(r'[;\t"]', line)
+        for it in re.split(r'[;\t"]', line)
+    ]
+    if any(map(_GROUPED.fullmatch, cells)):
         raise UsageError("its numbers have thousands separators. Save them without")
     if any("." in line for line in data):
         return lines
@@ -121,12 +157,17 @@ def _with_decimal_points(text: str) -> list[str]:
 def _numbers(section: _Section) -> Numbers:
     if section.problem:
         return Numbers(section.label, np.empty(0), problem=section.problem)
-    tokens = [token.lower() for token in section.tokens]
-    if any("x" in token for token in tokens):
-        exact = [float.fromhex(it) if "x" in it else float(it.replace("d", "e")) for it in tokens]
-        return Numbers(section.label, np.array(exact))
-    tokens = [token.replace("d", "e") for token in tokens]
-    values = np.array([float(token) for token in tokens])
+    try:
+        values = np.array(section.tokens, np.float64)
+    except ValueError:  # C's exact hexadecimal, or Fortran's D for E.
+        section.tokens = [it.lower() for it in section.tokens]
+        if any("x" in it for it in section.tokens):
+            exact = [float.fromhex(it) if "x" in it else float(it) for it in section.tokens]
+            return Numbers(section.label, np.array(exact))
+        section.tokens = [it.replace("d", "e") for it in section.tokens]
+        values = np.array(section.tokens, np.float64)
+    tokens = [it.lower() for it in section.tokens[:: len(values) // FORMAT_SAMPLE + 1]]
+    tokens.append(section.tokens[np.argmax(np.abs(values))].lower())
 
     # A format keeps a number of decimals or of digits, and may drop trailing zeros. So the most
     # detailed value tells what the others would have shown.

@@ -136,6 +136,12 @@ def test_weights_are_found_in_any_order_folded_or_quantised(tracer, tmp_path):
     ]
 
 
+def test_round_values_printed_with_one_digit_are_matched(small_checkpoint, tmp_path):
+    tracer = Tracer(small_checkpoint, {"x": IMAGES[0], "bn1/gamma": 1})
+    [dump] = tracer.run(dumps=printed(tmp_path, {"g": np.ones(8)}, "%g")).dumps
+    assert (dump.matches, dump.status) == ("bn1/gamma", "pass")
+
+
 def test_one_wrong_weight_fails(tracer, tmp_path):
     w = WEIGHTS["fc1/w"].copy()
     w[5, 5] += 1e-4

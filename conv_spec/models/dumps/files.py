@@ -53,6 +53,11 @@ class Dump:
         largest = np.argpartition(np.nan_to_num(np.abs(self.values)), -half)[-half:]
         return np.union1d(largest, np.random.default_rng(0).integers(self.values.size, size=half))
 
+    @cached_property
+    def norm(self) -> tuple[float, float]:
+        """The length of its values as a vector, which no order changes, and that of its loss."""
+        return norm_of(self.values), norm_of(self.loss)
+
     def affinity(self, *names: str) -> int:
         """The length of the longest of `names` that its own name holds, word for word."""
         own = _words(f"{Path(self.result.file).with_suffix('')} {self.result.label}")
@@ -61,6 +66,11 @@ class Dump:
     def identify(self, name: str, layout: str) -> None:
         self.result.matches = name
         self.result.layout = ", ".join(filter(None, [layout, self.raw_type]))
+
+
+@np.errstate(all="ignore")
+def norm_of(values: Array) -> float:
+    return float(np.linalg.norm(values[np.isfinite(values)].astype(np.float64)))
 
 
 def _words(name: str) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.models.dumps.files import Dump
 from conv_spec.models.dumps.likeness import Likeness, likeness, node_orders
-from conv_spec.models.end_to_end import judge_within
 from conv_spec.models.forward import by_spec, differences, layers_between
 from conv_spec.models.network import Layer, Network, Values, is_float
 from conv_spec.models.orders import Order, flattened_images
 from conv_spec.models.results import Sample
 from conv_spec.models.rounding import Expectation, expectations
+from conv_spec.models.within import judge_within, widened
 from conv_spec.spec.arguments import Array
 
 # What people call the first, second... layer of a kind.
@@ -134,7 +134,7 @@ class Port:
         dump.identify(spot.name, order.name + ", before the bias" * (spot.name != spot.output))
         result.layer, result.bound_used = layer.name if layer else spot.name, 0
         call = layer.call(self.values[layer.inputs[0]]) if layer and layer.op else None
-        judge_within(result, Sample(call, expected, actual), limit + loss)
+        judge_within(result, Sample(call, expected, actual), widened(limit, loss, actual, expected))
         failed = result.status == "fail"
         self.diverged |= failed
         if failed or spot.name == spot.output:

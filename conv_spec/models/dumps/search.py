@@ -8,7 +8,7 @@ import numpy as np
 
 from conv_spec.diagnose.catalogue import Mistake, Variant, emulate, variants_for
 from conv_spec.judge import expected_for
-from conv_spec.models.dumps.files import Dump
+from conv_spec.models.dumps.files import Dump, norm_of
 from conv_spec.models.dumps.port import Port, Spot
 from conv_spec.models.forward import differences
 from conv_spec.models.network import Layer, Values
@@ -20,6 +20,8 @@ from conv_spec.spec.arguments import Array
 BUDGET = 3e11
 # Distinct values that a dump must have, so that all zeros or all NaN name no cause.
 LEAST_VALUES = 3
+# A prediction whose norm is further than this from a dump's is not compared with it.
+NORM_SHARE = 0.02
 
 # Mistakes in how a network is put together, which no single kernel can make.
 LAYER_SKIPPED = Mistake(
@@ -79,9 +81,8 @@ class Search:
 
     def hits(self, suspects: Sequence[Layer]) -> list[Hit]:
         """The mistakes among `suspects` that reproduce the earliest dump that any does."""
-        horizon = 1
-        while horizon < len(suspects) or horizon == 1:
-            horizon *= 4
+        # Most mistakes are close to the last good dump, so the search widens from there.
+        for horizon in dict.fromkeys(min(it, len(suspects)) for it in (3, 8, 24, len(suspects))):
             layers = suspects[:horizon]
             found = [hit for at in range(len(layers)) for hit in self._hits_from(layers[at:])]
             if found:
@@ -149,7 +150,10 @@ class Search:
         port, found = self.port, []
         if value.shape[-1:] != port.values[spot.output].shape[-1:]:
             return []
-        for dump, alike in port.lookalikes(spot, port.open, value):
+        sized = [it for it in port.open if it.values.size == value.size]
+        norm = norm_of(value - spot.bias) if sized else 0
+        close = [it for it in sized if abs(it.norm[0] - norm) <= NORM_SHARE * norm + it.norm[1]]
+        for dump, alike in port.lookalikes(spot, close, value):
             if not alike.near or len(np.unique(dump.values[dump.places])) < min(
                 LEAST_VALUES, value.size
             ):

@@ -8,11 +8,11 @@ import numpy as np
 from conv_spec.arithmetic import FORMATS
 from conv_spec.models.dumps.files import Dump
 from conv_spec.models.dumps.likeness import Likeness, likeness
-from conv_spec.models.end_to_end import judge_within
 from conv_spec.models.forward import differences
 from conv_spec.models.network import Layer, Model, Network
 from conv_spec.models.orders import Order, flattened_images, image_read_by, weight_orders
 from conv_spec.models.results import Sample
+from conv_spec.models.within import judge_within, widened
 from conv_spec.ops.allowances import RSQRT_ERROR
 from conv_spec.ops.op import Shape
 from conv_spec.spec.arguments import Array
@@ -45,7 +45,9 @@ def known_weights(model: Model, network: Network | None) -> list[Known]:
     for layer in layers.values():
         for operand, (name, value) in layer.weights.items():
             image = image_read_by(layer, images) if operand != "bias" else None
-            known[name] = Known(name, value, image, layer.op == "depthwise_conv2d")
+            known[name] = Known(
+                name, value, image, (layer.op, operand) == ("depthwise_conv2d", "w")
+            )
         if layer.op == "batch_norm":
             derived += _folded(layer, layers.get(layer.inputs[0]), known)
     return [it for it in [*known.values(), *derived] if it.value.dtype.kind not in "OSUc"]
@@ -100,7 +102,7 @@ def _against(dump: Dump, known: Known, order: Order) -> tuple[Array, Array]:
     """The weight in the dump's order, and the limit on each difference."""
     expected = order.apply(known.value).ravel().astype(np.float64)
     own = ROUNDOFF * np.abs(expected) if known.limit is None else order.apply(known.limit).ravel()
-    return expected, dump.loss + np.nan_to_num(own)
+    return expected, widened(np.nan_to_num(own), dump.loss, dump.values, expected)
 
 
 def _holds(dump: Dump, known: Known, order: Order) -> bool:
