@@ -188,6 +188,8 @@ def _sparse(fill: Filler, name: str, shape: Shape) -> Array:
 
 def _repeated(fill: Filler, name: str, shape: Shape) -> Array:
     """Ties: the same values all along some axes."""
+    if name in WEIGHTS and fill.terms >= fill.exact_up_to:  # Only thinned weights sum exactly.
+        return _integers(fill, name, shape)
     pattern = tuple(size if fill.below(2) else 1 for size in shape)
     return np.broadcast_to(_integers(fill, name, pattern), shape)
 
@@ -215,8 +217,8 @@ def _sprinkled(*specials: float) -> Recipe:
 RECIPES: dict[str, tuple[Recipe, int]] = {
     "counting": (_counting, 0),
     "ramp": (_ramp, 1),
-    "integers": (_integers, 20),
-    "negative": (_on_input(_negative), 3),
+    "integers": (_integers, 16),
+    "negative": (_on_input(_negative), 7),
     "sparse": (_sparse, 2),
     "repeated": (_repeated, 1),
     "extremes": (_extremes, 2),
@@ -243,6 +245,7 @@ def build(op: Op, plan: Plan, arithmetic: Arithmetic) -> Call:
             continue
         values = recipe(fill, op.roles.get(name, name), shape)
         if name == "variance":  # Never negative, and often so small that epsilon decides.
-            values = np.abs(values) * fill.gate(shape, 0.7)
+            scale = (1, 1, plan["epsilon"] / 4 ** fill.below(5))[fill.below(3)]
+            values = np.abs(values) * fill.gate(shape, 0.7) * scale
         operands[name] = values.astype(arithmetic.numpy_dtype)
     return Call(op.name, operands, op.params(plan), plan["memory"])

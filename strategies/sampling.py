@@ -1,40 +1,40 @@
-"""Draws plans. Most are tiny; the rest take a special shape, cross a tile edge, or both."""
+"""Draws plans. Most are small; any of their counts may cross a tile edge, alone or together."""
 
-from collections.abc import Callable
-from math import prod
-from typing import Any
+from functools import lru_cache
 
 from conv_spec.case import Plan
 from conv_spec.ops.windowed import Windowed
 from conv_spec.strategies.data import RECIPES
 from conv_spec.strategies.dice import Dice
 from conv_spec.strategies.domain import Domain
+from conv_spec.strategies.windows import WindowDrawer, size_for
 
 ATTEMPTS = 2000
-# Beyond these a stretched case is trimmed, since many cheap cases find more than a few dear ones.
-USUAL_COST, LARGE_COST = 150_000, 2_500_000
-# Taps in a 3-D kernel: 5x5x5 and 3x7x7 fit.
-LARGEST_VOLUME = 150
-# (kernel, stride): the shapes that kernels give a path of their own.
-FAST_PATHS = (
-    *[(1, 1), (3, 1), (3, 2)] * 4,
-    *[(1, 2), (2, 2), (5, 1)] * 2,
-    *[(2, 1), (3, 3), (4, 2), (4, 4), (5, 2), (7, 1), (7, 2), (9, 1), (11, 4), (8, 8)],
-)
+# Beyond these a case is trimmed, since many cheap cases find more than a few dear ones.
+USUAL_COST, LARGE_COST, LARGEST_COST = 100_000, 1_200_000, 3_000_000
 _WEIGHTED_RECIPES = [name for name, (_, share) in RECIPES.items() for _ in range(share)]
-# The largest power of two that each kind of entry is stretched across.
-_REACH = {"batch": 8, "channels": 12, "filters": 11, "multiplier": 5, "size": 11}
+# For each count: how often it is stretched, and the largest power of two that it is taken across.
+_STRETCHES = {
+    "channels": (0.5, 12),
+    "filters": (0.45, 11),
+    "width": (0.35, 11),
+    "height": (0.17, 11),
+    "depth": (0.1, 11),
+    "batch": (0.17, 8),
+    "multiplier": (0.12, 5),
+}
+_POWERS = (3, 3, 3, 3, 4, 4, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 7, 7, 8, 8, 9, 10, 12)
 
 
 def stretched(dice: Dice, reach: int) -> int:
     """A count below, at or above a power of two or a multiple of a vector width."""
-    power = 1 << min(dice.choice((3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 6, 7, 7, 8, 8, 9, 10, 12)), reach)
+    power = 1 << min(dice.choice(_POWERS), reach)
     style = dice.roll()
-    if style < 0.2:
+    if style < 0.25:
         return power
-    if style < 0.45:
-        return power + dice.choice((1, 1, -1, 2, 3))
-    if style < 0.65:
+    if style < 0.55:
+        return power + dice.choice((1, 1, 1, -1, 2, 3, 3))
+    if style < 0.7:
         return power + power // 4 * dice.between(1, 3)
     return dice.between(power // 2 + 1, 2 * power)
 
@@ -49,12 +49,11 @@ def sample(domain: Domain, dice: Dice) -> Plan:
 
 def sibling(domain: Domain, plan: Plan, dice: Dice) -> Plan:
     """`plan` with one thing changed, as a stale cache or scratch buffer would miss it."""
-    name = dice.choice([*(n for n in domain.simplest if n not in domain.held), "seed", "swap"])
+    entries = [name for name in domain.simplest if name not in domain.held]
+    name = dice.choice([*entries, "seed", "swap", "swap"])
     changes: Plan = {}
-    if name == "swap":  # The same number of elements, in another shape.
-        counts = [entry for entry in domain.op.simplest if entry in _REACH or _is_size(entry)]
-        first, second = dice.choice(counts), dice.choice(counts)
-        changes = {first: plan[second], second: plan[first]}
+    if name == "swap":
+        changes = _swapped(domain, plan, dice)
     elif name in domain.choices:
         changes[name] = dice.choice([v for v in domain.choices[name] if v != plan[name]] or [None])
     elif name in domain.op.optional:
@@ -62,20 +61,60 @@ def sibling(domain: Domain, plan: Plan, dice: Dice) -> Plan:
     elif name != "seed":
         smaller = plan[name] > domain.simplest[name] and dice.chance(0.5)
         changes[name] = plan[name] + (-1 if smaller else 1)
-        if name in domain.op.bundles.get("pads", ()):
-            changes["padding"] = "EXPLICIT"
+    if changes.keys() & domain.op.bundles.get("pads", ()):
+        changes["padding"] = "EXPLICIT"
     if name == "seed" or dice.chance(0.5):
         changes["seed"] = _seed(dice)
     near = None if None in changes.values() else domain.fit(plan, **changes)
-    return near if near and near["work"] <= 4 * plan["work"] + 1000 else sample(domain, dice)
+    affordable = near and _cost(near) <= 2 * _cost(plan) + USUAL_COST // 4
+    return near if near and affordable else sample(domain, dice)
+
+
+def _swapped(domain: Domain, plan: Plan, dice: Dice) -> Plan:
+    """Changes that keep the size of a buffer but not its arrangement."""
+    if isinstance(op := domain.op, Windowed) and dice.chance(0.5):
+        a = dice.choice(op.spatial)
+        if plan[a.before] != plan[a.after]:
+            return {a.before: plan[a.after], a.after: plan[a.before]}
+        if plan[a.size] > 1:
+            return {a.before: plan[a.before] + 1, a.size: plan[a.size] - 1}
+    first, second = dice.choice(_counts(domain)), dice.choice(_counts(domain))
+    return {first: plan[second], second: plan[first]}
 
 
 def _attempt(domain: Domain, dice: Dice) -> Plan | None:
+    op, plan = domain.op, _small_plan(domain, dice)
+    long, budget = _stretch(domain, plan, dice)
+    if "groups" in plan and dice.chance(0.25):
+        _draw_groups(plan, dice)
+    if dice.chance(0.15):
+        _equalise(domain, plan, dice)
+
+    plan["data"] = dice.choice(_WEIGHTED_RECIPES)
+    if not domain.allows("data", plan["data"]):
+        plan["data"] = dice.choice(domain.choices["data"])
+    if dice.chance(0.3):
+        plan["memory"] = dice.choice(domain.choices["memory"])
+    plan["seed"] = _seed(dice)
+    fitted, budget = domain.fit(plan), max(budget, 2 * _least_cost(domain))
+    if not fitted or _cost(fitted) <= budget:
+        return fitted
+
+    # The small counts give way first, and one stretched count only to what is unaffordable.
+    counts, kept = _counts(domain), long and dice.choice(long)
+    fitted = _trim(domain, fitted, [name for name in counts if name not in long], budget)
+    fitted = _trim(domain, fitted, [name for name in long if name != kept], 4 * budget)
+    last = [name for name in counts if not (domain.huge and name == kept)]
+    largest = max(LARGEST_COST, 32 * _least_cost(domain))
+    return _trim(domain, fitted, [*last, *op.bundles.get("kernel", ())], largest)
+
+
+def _small_plan(domain: Domain, dice: Dice) -> Plan:
     op, plan = domain.op, domain.simplest.copy()
     plan["batch"] = dice.choice((1, 1, 1, 2, 2, 3, 4, 5))
     for name in ("channels", "filters"):
         if name in plan:
-            plan[name] = dice.choice((1, 1, 2, 3, 3, 4, 5, 6, 7, 8))
+            plan[name] = dice.choice((1, 1, 2, 3, 3, 3, 4, 5, 6, 7, 8))
     if "multiplier" in plan:
         plan["multiplier"] = dice.choice((1, 1, 1, 2, 2, 3, 4))
     for name in op.bundles.get("size", ()):
@@ -85,81 +124,36 @@ def _attempt(domain: Domain, dice: Dice) -> Plan | None:
     for name in op.optional:
         plan[name] = int(dice.chance(0.65))
     if isinstance(op, Windowed):
-        _draw_window(op, plan, dice, dilates=not domain.held.keys() & op.bundles["dilations"])
+        WindowDrawer(op, plan, dice, not domain.held.keys() & op.bundles["dilations"]).draw()
+    return plan
 
-    counts = [name for name in op.simplest if name in _REACH or _is_size(name)]
-    weighted = counts + [name for name in counts if name in ("channels", "filters", "width")]
-    long = [dice.choice(weighted) for _ in range(dice.choice((0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 3)))]
-    for name in long:
-        plan[name] = stretched(dice, _REACH.get(name, _REACH["size"]))
+
+def _stretch(domain: Domain, plan: Plan, dice: Dice) -> tuple[list[str], int]:
+    """Enlarges some counts. Gives their names, and the cost that the plan is worth."""
+    op, counts = domain.op, _counts(domain)
     if domain.huge and dice.chance(0.1):
-        long = [dice.choice(counts)]
-        plan[long[0]] = 65_536 + dice.between(0, 99)
-    if "groups" in plan and dice.chance(0.25):
-        _draw_groups(plan, dice)
-    if dice.chance(0.15):
-        _equalise(domain, plan, dice)
-
-    plan["data"] = dice.choice(_WEIGHTED_RECIPES)
-    if not domain.allows("data", plan["data"]):
-        plan["data"] = dice.choice(domain.choices["data"])
-    if dice.chance(0.2):
-        plan["memory"] = dice.choice(domain.choices["memory"])
-    budget = LARGE_COST if dice.chance(0.03) else USUAL_COST
-    plan["seed"] = _seed(dice)
-    fitted = domain.fit(plan)
-    return fitted and _trim(domain, fitted, [n for n in counts if n not in long], long, budget)
-
-
-def _draw_window(op: Windowed, plan: Plan, dice: Dice, dilates: bool) -> None:
-    def per_axis(bundle: str, draw: Callable[[], Any], tied: float) -> None:
-        shared = draw() if dice.chance(tied) else None
-        for name in op.bundles.get(bundle, ()):
-            plan[name] = draw() if shared is None else shared
-
-    style = dice.roll()
-    per_axis("kernel", lambda: dice.choice((1, 1, 2, 2, 3, 3, 3, 4, 5)), 0.2)
-    per_axis("strides", lambda: dice.choice((1, 1, 1, 2, 2, 2, 3, 3, 4, 5)), 0.3)
-    if 0.35 <= style < 0.8:
-        kernel, stride = dice.choice(FAST_PATHS)
-        plan |= dict.fromkeys(op.bundles["kernel"], kernel)
-        if dice.chance(0.8):
-            plan |= dict.fromkeys(op.bundles["strides"], stride)
-    elif 0.8 <= style < 0.88:  # 1xN and Nx1
-        plan |= dict.fromkeys(op.bundles["kernel"], 1)
-        plan[dice.choice(op.bundles["kernel"])] = dice.choice((3, 2, 3, 5, 7, 7, 9, 11, 17, 33))
-        if dice.chance(0.5):
+        name = dice.choice(counts)
+        plan[name] = 65_536 + dice.between(0, 99)
+        return [name], USUAL_COST
+    if dice.chance(0.012):  # A real layer is large in every direction but the batch.
+        long = [name for name in counts if name not in ("batch", "multiplier")]
+        plan |= {name: dice.choice((16, 16, 17, 20, 24, 32, 33)) for name in long}
+        return long, LARGE_COST
+    if dice.chance(0.008):  # An array with more elements than sixteen bits can count.
+        first = dice.choice(counts)
+        long = [first, dice.choice([name for name in counts if name != first])]
+        plan |= {name: dice.between(260, 280) for name in long}
+        if isinstance(op, Windowed) and dice.chance(0.7):  # So that the output is as large.
             plan |= dict.fromkeys(op.bundles["strides"], 1)
-    elif 0.88 <= style < 0.94:
-        per_axis("kernel", lambda: dice.between(4, 12), 0.5)
-    elif style >= 0.94:
-        per_axis("kernel", lambda: dice.choice((2, 3, 4, 6, 7, 7, 8, 13, 16, 17, 32, 64)), 0.6)
-    while prod(op.bundle(plan, "kernel")) > LARGEST_VOLUME and len(op.spatial) > 2:
-        name = dice.choice(op.bundles["kernel"])
-        plan[name] = (plan[name] + 1) // 2
-    # A transposed op's input has a position per window, so it need not hold the kernel.
-    transposed = "spare" in op.bundles
-    if transposed:
-        per_axis("spare", lambda: dice.choice((0, 0, 0, 1, 1, 2, 3, 4)), 0.3)
-    if style >= 0.94:  # Global: one window over the whole input.
-        plan |= {a.size: 1 if transposed else plan[a.kernel] for a in op.spatial}
-        plan["padding"] = "VALID"
-        return
-    if dilates and dice.chance(0.3):
-        per_axis("dilations", lambda: dice.choice((1, 2, 2, 2, 3, 3, 4, 6)), 0.4)
-    if dice.chance(0.25):
-        plan |= dict.fromkeys(op.bundles["size"], dice.between(1, 16))
-    pad_style = dice.roll()
-    for a in op.spatial:
-        span = (plan[a.kernel] - 1) * plan[a.dilation] + 1
-        if not transposed and (plan["padding"] == "VALID" or dice.chance(0.6)):
-            plan[a.size] += span - 1
-        if pad_style < 0.35:
-            plan[a.before], plan[a.after] = dice.between(0, 2), dice.between(0, 2)
-        elif pad_style < 0.65:
-            plan[a.before] = plan[a.after] = span // 2
-        else:  # Up to and beyond the kernel, so that whole windows lie in the padding.
-            plan[a.before], plan[a.after] = dice.between(0, span + 1), dice.between(0, span + 1)
+            plan |= {name: min(plan[name], 3) for name in op.bundles["kernel"]}
+        return long, LARGEST_COST
+    long = [name for name in counts if dice.chance(_STRETCHES[name][0])]
+    plan |= {name: stretched(dice, _STRETCHES[name][1]) for name in long}
+    if isinstance(op, Windowed):
+        for a in op.spatial:
+            if a.size in long and dice.chance(0.5):  # Tiles are as often counted in outputs.
+                plan[a.size] = size_for(op, plan, a, plan[a.size])
+    return long, LARGE_COST if dice.chance(0.005) else USUAL_COST
 
 
 def _draw_groups(plan: Plan, dice: Dice) -> None:
@@ -175,24 +169,30 @@ def _draw_groups(plan: Plan, dice: Dice) -> None:
 
 def _equalise(domain: Domain, plan: Plan, dice: Dice) -> None:
     """Equal dimensions hide some mixed-up axes, and open paths of their own."""
-    counts = [name for name in domain.op.simplest if name in _REACH or _is_size(name)]
-    pairs = [("height", "width"), ("filters", "channels"), (dice.choice(counts), "channels")]
-    target, source = dice.choice(pairs)
+    other = dice.choice(_counts(domain))
+    target, source = dice.choice(
+        [("height", "width"), ("filters", "channels"), (other, "channels")]
+    )
     if target in plan and source in plan:
         plan[target] = plan[source]
 
 
-def _trim(domain: Domain, plan: Plan, others: list[str], long: list[str], budget: int) -> Plan:
-    """Halves entries until the plan is affordable, and the stretched ones last."""
-    for names, limit in ((others, budget), (long[1:], 4 * budget)):
-        names = list(names)
-        while names and _cost(plan) > limit:
-            name = max(names, key=plan.__getitem__)
-            smaller = domain.fit(plan, **{name: (plan[name] + 1) // 2})
-            if smaller and smaller["work"] < plan["work"]:
-                plan = smaller
-            else:
-                names.remove(name)
+def _trim(domain: Domain, plan: Plan, names: list[str], limit: int) -> Plan:
+    """Halves the largest of these entries until the plan costs no more than `limit`."""
+    cost = _cost(plan)
+    while cost > limit and (names := [name for name in names if plan[name] > 1]):
+        wanted = plan.copy()
+        # One halving about halves the cost, so several can share the price of a fit.
+        for _ in range(max((cost // limit).bit_length() - 1, 1)):
+            halved = [max(names, key=wanted.__getitem__)]
+            if halved[0] in ("channels", "filters") and wanted[halved[0]] == wanted.get("groups"):
+                halved = ["channels", "filters", "groups"]
+            wanted |= {name: (wanted[name] + 1) // 2 for name in halved}
+        smaller = domain.fit(plan, **{k: v for k, v in wanted.items() if v != plan[k]})
+        if smaller and (lower := _cost(smaller)) < cost:
+            plan, cost = smaller, lower
+        else:
+            names.remove(max(names, key=plan.__getitem__))
     return plan
 
 
@@ -202,8 +202,15 @@ def _cost(plan: Plan) -> int:
     return int(plan["work"] + 12 * (plan["inputs"] + plan["outputs"] + weights))
 
 
-def _is_size(name: str) -> bool:
-    return name in ("depth", "height", "width")
+@lru_cache(maxsize=64)
+def _least_cost(domain: Domain) -> int:
+    """Where constraints pin large sizes, trimming to the usual cost would leave no variety."""
+    simplest = domain.fit(domain.simplest)
+    return _cost(simplest) if simplest else 0
+
+
+def _counts(domain: Domain) -> list[str]:
+    return [name for name in _STRETCHES if name in domain.simplest]
 
 
 def _seed(dice: Dice) -> int:

@@ -7,9 +7,24 @@ from conv_spec.case import Plan
 from conv_spec.ops.windowed import Windowed
 from conv_spec.spec.geometry import kernel_span
 from conv_spec.strategies.domain import Domain
+from conv_spec.strategies.windows import depart, departures, pad_as_layers_do, size_for
 
 SIZES, KERNELS, STRIDES, DILATIONS = range(1, 11), range(1, 6), range(1, 6), range(1, 4)
 EXTENT = "size 1..10, kernel 1..5, stride 1..5, dilation 1..3, SAME, VALID and explicit pads"
+# (kernel, stride, padding, windows): the commonest fast paths. The last two are global.
+SPECIAL_SHAPES = (
+    *[(1, 1, "VALID", 3), (1, 2, "VALID", 3), (2, 2, "VALID", 3), (5, 1, "SAME", 5)],
+    (7, 2, "SAME", 3),
+    *[(3, stride, padding, 4) for stride in (1, 2) for padding in ("VALID", "SAME")],
+    *[(4, 1, "VALID", 1), (4, 4, "VALID", 1)],
+)
+# A network's first layer, whole vectors, and a depthwise layer spelled as groups.
+SPECIAL_DEPTHS = (
+    {"channels": 3, "filters": 2, "batch": 2},
+    {"channels": 16, "filters": 16},
+    {"channels": 4, "filters": 4, "groups": 4},
+)
+LARGEST_SPECIAL_WORK = 200_000
 
 
 def sweep(domain: Domain) -> list[Plan]:
@@ -17,6 +32,7 @@ def sweep(domain: Domain) -> list[Plan]:
 
     One plan covers a different combination on each axis, so the count is that of one axis.
     Explicit pads cycle through 0..2 on each side rather than multiply the count.
+    The commonest fast paths follow, with each single thing about them changed.
     """
     op = domain.op
     if not isinstance(op, Windowed):
@@ -36,7 +52,27 @@ def sweep(domain: Domain) -> list[Plan]:
             base |= {n: random.randint(0, 4) for n in op.bundles.get("spare", ())}
             base.update(zip(op.choices, (padding, *modes), strict=True))
             plans += _covering(domain, base, picks)
-    return sorted(plans, key=lambda plan: plan["work"])
+    return sorted(plans + _near_special_shapes(domain, op), key=lambda plan: plan["work"])
+
+
+def _near_special_shapes(domain: Domain, op: Windowed) -> list[Plan]:
+    found: dict[tuple[object, ...], Plan] = {}
+    for (kernel, stride, padding, windows), depth in product(SPECIAL_SHAPES, SPECIAL_DEPTHS):
+        if "groups" in depth and not ("groups" in op.simplest and domain.allows("groups", 4)):
+            continue
+        base = domain.simplest | {name: depth[name] for name in depth if name in op.simplest}
+        base |= {"data": "integers", "padding": padding} | dict.fromkeys(op.optional, 1)
+        for a in op.spatial:
+            base |= {a.kernel: kernel, a.stride: stride}
+        pad_as_layers_do(op, base)
+        for a in op.spatial:  # Two windows in depth keep three dimensions affordable.
+            along = windows if a in op.spatial[-2:] else min(windows, 2)
+            base[a.size] = size_for(op, base, a, along)
+        for departure in [((), 0), *departures(op)]:
+            depart(op, near := base | {"seed": len(found)}, departure)
+            if (plan := domain.fit(near)) and plan["work"] <= LARGEST_SPECIAL_WORK:
+                found.setdefault(op.geometry(plan), plan)
+    return list(found.values())
 
 
 def _covering(domain: Domain, base: Plan, picks: list[Plan]) -> list[Plan]:
