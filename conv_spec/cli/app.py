@@ -10,6 +10,7 @@ from conv_spec.cli.check import check, merge, replay
 from conv_spec.cli.corpus import app as corpus
 from conv_spec.cli.init import init
 from conv_spec.cli.mnist import mnist
+from conv_spec.cli.scoreboard import scoreboard
 from conv_spec.cli.trace import trace
 from conv_spec.errors import UsageError
 
@@ -50,6 +51,7 @@ app.command()(replay)
 app.command()(merge)
 app.command()(mnist)
 app.command()(trace)
+app.command()(scoreboard)
 app.add_typer(corpus, name="corpus")
 
 

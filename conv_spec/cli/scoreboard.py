@@ -1,0 +1,106 @@
+"""`conv-spec scoreboard`: checks the installed frameworks and confirms their known deviations."""
+
+import platform
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from conv_spec.errors import UsageError
+from conv_spec.files import write_atomically
+
+if TYPE_CHECKING:
+    from conv_spec.report.scoreboard import Column
+
+
+def scoreboard(
+    targets: Annotated[
+        list[str] | None,
+        Argument(metavar="[FRAMEWORK]...", help="Default: every one that is installed."),
+    ] = None,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The page. Its scripts go in scoreboard/ beside it.")
+    ] = Path("scoreboard.md"),
+    examples: Annotated[int, Option(metavar="N", min=1, help="Random cases per op.")] = 50,
+    seed: Annotated[int, Option(metavar="N")] = 0,
+) -> None:
+    """Write a page of the frameworks' deviations, each confirmed by a standalone script.
+
+    Exits with 1 if a check meets a failure that no known deviation explains.
+    """
+    from conv_spec.diagnose.deviations import deviations_of
+    from conv_spec.report.scoreboard import Entry, scoreboard_page
+    from conv_spec.report.scoreboard_scripts import confirm, script_for
+
+    names = _frameworks(targets or [])
+    if out.is_dir():
+        raise UsageError(f"--out names the page, but {out} is a folder")
+    columns, entries = [], []
+    for name in names:
+        columns += _columns(name, examples, seed)
+        for deviation in deviations_of(name):
+            if script := script_for(name, deviation):
+                print(f"confirming {deviation.id}", file=sys.stderr)
+                entries.append(Entry(name, deviation, script, confirm(script, deviation)))
+                write_atomically(out.parent / entries[-1].file, script)
+    options = ["--out", out.as_posix(), "--examples", str(examples), "--seed", str(seed)]
+    command = shlex.join(["conv-spec", "scoreboard", *(targets or []), *options])
+    write_atomically(out, scoreboard_page(columns, entries, command, _machine()))
+    confirmed = sum(entry.seen is not None for entry in entries)
+    print(f"{out}: {confirmed} of {len(entries)} known deviations confirmed")
+    for column in columns:
+        if not column.report.ok:
+            print(f"not all is explained; see: {column.report.command}")
+    raise Exit(max(column.report.exit_status for column in columns))
+
+
+def _frameworks(asked: list[str]) -> list[str]:
+    from conv_spec.targets.registry import FRAMEWORKS, is_installed, require
+
+    names = list(dict.fromkeys(map(str.lower, asked))) or list(filter(is_installed, FRAMEWORKS))
+    for name in names:
+        if name not in FRAMEWORKS:
+            raise UsageError(f"there is no framework {name!r}. They are: {', '.join(FRAMEWORKS)}")
+        require(name)
+    if not names:
+        raise UsageError(f"none of these is installed: {', '.join(FRAMEWORKS)}")
+    return names
+
+
+def _columns(name: str, examples: int, seed: int) -> list["Column"]:
+    """A check with the defaults, and one for each deviation that no earlier check is subject to."""
+    from conv_spec.api import check
+    from conv_spec.diagnose.deviations import deviations_of
+    from conv_spec.report.scoreboard import Column
+
+    def checked(settings: dict[str, str], dtype: str) -> Column:
+        words = [f"--setting {key}={value}" for key, value in settings.items()]
+        options = " ".join(words + [f"--dtype {dtype}"] * (dtype != "float32"))
+        print(f"checking {name} {options}", file=sys.stderr)
+        report = check(
+            name,
+            settings=settings,
+            dtype=dtype,
+            seed=seed,
+            examples=examples,
+            stages=("corpus", "random"),
+            findings=None,
+        )
+        return Column(report, dtype, options)
+
+    columns = [checked({}, "float32")]
+    defaults = columns[0].report.settings
+    for deviation in deviations_of(name):
+        if not any(column.is_subject_to(deviation, deviation.ops[0]) for column in columns):
+            changed = {k: v for k, v in deviation.settings.items() if v != defaults[k]}
+            columns.append(checked(changed, (*deviation.dtypes, "float32")[0]))
+    return columns
+
+
+def _machine() -> str:
+    import numpy as np
+
+    features = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+    return f"{platform.system()} {platform.machine()} ({', '.join(features) or 'baseline SIMD'})"

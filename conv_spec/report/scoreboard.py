@@ -1,0 +1,126 @@
+"""The scoreboard page: each framework by op, and each deviation with the script that shows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.campaign.results import Report
+from conv_spec.diagnose.deviations import Deviation, deviations_of
+from conv_spec.ops import OPS
+
+SCRIPTS = "scoreboard"
+INTRODUCTION = """\
+# Scoreboard
+
+Where the frameworks leave [the spec](spec.md). This page and its scripts are written by:
+
+```sh
+{command}
+```
+
+It ran on {machine}. **{broken} deviations break the framework's own documentation** and were
+confirmed by running their scripts. Another {silent} were confirmed where the documentation is
+silent; those are differences, not bugs. `conv-spec check` lets each of them pass, and `--strict`
+does not. [Frameworks](frameworks.md) describes the targets and what each refuses.
+
+In the tables, a number is a deviation below, `ok` is none, `-` is an op that the target lacks or
+refuses, and **new** is a failure that no deviation explains. `*` marks one that is intermittent or
+depends on the processor.
+"""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A check of one framework, with its defaults or with the `options` that a deviation needs."""
+
+    report: Report
+    dtype: str = "float32"
+    options: str = ""
+
+    def is_subject_to(self, deviation: Deviation, op: str) -> bool:
+        return deviation.applies(op, self.report.settings, Arithmetic(self.dtype))
+
+
+@dataclass(frozen=True)
+class Entry:
+    target: str
+    deviation: Deviation
+    script: str
+    seen: str | None
+    """How the script failed. None if it did not."""
+
+    @property
+    def file(self) -> str:
+        return f"{SCRIPTS}/{self.deviation.id.replace('-', '_')}.py"
+
+
+def scoreboard_page(
+    columns: Sequence[Column], entries: Sequence[Entry], command: str, machine: str
+) -> str:
+    broken = [entry for entry in entries if entry.deviation.promise]
+    silent = [entry for entry in entries if not entry.deviation.promise]
+    ordered = [*broken, *silent]
+    counts = {
+        name: sum(entry.seen is not None for entry in group)
+        for name, group in [("broken", broken), ("silent", silent)]
+    }
+    parts = [INTRODUCTION.format(command=command, machine=machine, **counts)]
+    for title, with_options in [("With default settings", False), ("With other settings", True)]:
+        if chosen := [column for column in columns if bool(column.options) == with_options]:
+            parts += [f"## {title}\n", _table(chosen, ordered)]
+    for title, group in [
+        ("Broken promises", broken),
+        ("Where the documentation is silent", silent),
+    ]:
+        parts += [f"## {title}\n"] * bool(group)
+        parts += [_section(ordered.index(entry) + 1, entry) for entry in group]
+    return "\n".join(parts)
+
+
+def _table(columns: Sequence[Column], entries: Sequence[Entry]) -> str:
+    rows = [
+        ["op", *[f"{c.report.target} {c.options and f'`{c.options}`'}".strip() for c in columns]],
+        ["---"] * (len(columns) + 1),
+        ["version", *[column.report.version for column in columns]],
+        *[
+            [op, *[_cell(column, op, entries) for column in columns]]
+            for op in OPS
+            if any(op in column.report.ops for column in columns)
+        ],
+        ["cases", *[f"{sum(op.cases for op in c.report.ops.values()):,}" for c in columns]],
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _cell(column: Column, op: str, entries: Sequence[Entry]) -> str:
+    result = column.report.ops.get(op)
+    if result is None or result.status == "skipped":
+        return "-"
+    marks = ["**new**"] * any(not finding.known for finding in result.findings)
+    applying = [d for d in deviations_of(column.report.target) if column.is_subject_to(d, op)]
+    for number, entry in enumerate(entries, 1):
+        own = entry.deviation
+        # A deviation without a script is another's cause under other settings.
+        if entry.target == column.report.target and any(
+            d is own or (d.cause and d.cause == own.cause and not d.link) for d in applying
+        ):
+            marks.append(f"[{number}](#{number}-{own.id})" + "\\*" * own.intermittent)
+    return ", ".join(marks) or ("ok" if result.status == "pass" else result.status)
+
+
+def _section(number: int, entry: Entry) -> str:
+    deviation, call = entry.deviation, entry.deviation.call()
+    limits = [*deviation.dtypes, *map("=".join, deviation.settings.items())]
+    shapes = [f"{name} {'x'.join(map(str, v.shape))}" for name, v in call.operands.items()]
+    params = [f"{name}={value}" for name, value in call.params.items()]
+    outcome = "does not fail here" if entry.seen is None else "fails"
+    lines = [
+        f"### {number}. {deviation.id}\n",
+        f"{deviation.what}\n",
+        f"- [The documentation]({deviation.link}): {deviation.promise or 'silent.'}",
+        f"- Affects {', '.join(deviation.ops)} when `{deviation.when}`"
+        + (f" ({', '.join(limits)})." if limits else "."),
+        f"- Minimal case, in the spec's layout: {call.op} of {', '.join(shapes)}, `{', '.join(params)}`.",
+        f"- [The script]({entry.file}) {outcome}" + (":\n" if entry.seen else ".\n"),
+    ]
+    return "\n".join([*lines, *[f"```text\n{entry.seen}\n```\n"] * bool(entry.seen)])
