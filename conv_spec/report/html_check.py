@@ -14,7 +14,8 @@ from conv_spec.report import text
 from conv_spec.report.html_figures import Comparison
 from conv_spec.report.html_images import data_uri
 
-LARGEST_ATTACHMENT = 100_000
+# The findings share these. A case that has been shrunk needs about a thousand.
+ATTACHED_BYTES = 100_000
 MOST_CALLS_SHOWN = 8
 LABEL_WIDTH = 12
 
@@ -61,7 +62,7 @@ def _card(report: Report, name: str, finding: Finding) -> Card:
         [(number, call.op, text.call_text(call)) for number, call in numbered],
         _comparison(finding),
         text.replay_command(finding) if finding.file and finding.options else "",
-        _attachments(finding),
+        _attachments(finding, max(ATTACHED_BYTES // len(report.findings), 5_000)),
     )
 
 
@@ -78,7 +79,7 @@ def _comparison(finding: Finding) -> Comparison:
     return Comparison(call, expected, actual, verdict.wrong, failed=not verdict.ok)
 
 
-def _attachments(finding: Finding) -> list[Attachment]:
+def _attachments(finding: Finding, most_bytes: int) -> list[Attachment]:
     """Carried in the page, so that whoever reads a bug report can run its case."""
     case = msgspec.json.encode(finding.case)
     script = finding.script.encode(errors="replace")
@@ -89,5 +90,5 @@ def _attachments(finding: Finding) -> list[Attachment]:
     return [
         Attachment(label, name, data_uri(media_type, content))
         for label, name, media_type, content in files
-        if 0 < len(content) <= LARGEST_ATTACHMENT
+        if 0 < len(content) <= most_bytes
     ]

@@ -127,10 +127,14 @@ def cards(result: Trace) -> list[Card]:
     dumps = [it for it in result.dumps if it.status == "fail"]
     dumps.sort(key=lambda it: it is not result.first_divergence)
     titled = [*[(it.layer or words._dump_name(it), it) for it in dumps], *failed]
-    return [
-        Card(title, it, _entries(it), _comparison(it) if at < MOST_DRAWN_IN_FULL else None)
-        for at, (title, it) in enumerate(titled)
-    ]
+    found: list[Card] = []
+    for title, it in titled:
+        comparison = _comparison(it) if len(found) < MOST_DRAWN_IN_FULL else None
+        if comparison and isinstance(it, DumpResult):
+            own = any(_holds(it, layer) for layer in result.layers if layer.name == it.layer)
+            comparison.call = comparison.call if own else None
+        found.append(Card(title, it, _entries(it), comparison))
+    return found
 
 
 def _entries(result: Judged) -> list[tuple[str, str]]:
