@@ -9,6 +9,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from conv_spec.corpus import StoredCase, amended, restore, shipped, store, write
 from conv_spec.corpus.answers import Sampling
 from conv_spec.corpus.case_files import SCHEMA_NAME, schema
 from conv_spec.corpus.library import DATA
-from conv_spec.corpus.stored import arithmetic_of
+from conv_spec.corpus.stored import arithmetic_of, id_of
 from conv_spec.corpus.tensors import Tensor
 from conv_spec.declaration import Declaration
 from conv_spec.diagnose import deviations
@@ -30,10 +31,19 @@ from conv_spec.runner import Session
 from conv_spec.strategies.domain import Domain
 from conv_spec.targets import resolve
 from conv_spec.targets.registry import is_installed
-from scripts.build_corpus_combinations import combining_plans
+from scripts.build_corpus_combinations import combining_plans, varied_plans
+from scripts.build_corpus_near_special import near_special_plans
 from scripts.build_corpus_networks import layer_shapes, mnist_slices
 from scripts.build_corpus_operands import portable_call
-from scripts.build_corpus_smoke import choose_smoke, top_up_smoke
+from scripts.build_corpus_smoke import (
+    Caught,
+    Probe,
+    catching,
+    choose_smoke,
+    measure,
+    report,
+    top_up_smoke,
+)
 from scripts.build_corpus_written import WRITTEN
 
 PUBLISHED = Path(__file__).parents[1] / "tests" / "corpus" / "published_ids.txt"
@@ -43,6 +53,8 @@ GENERATED_FOR_OTHERS, GENERATED_WITH_EXTENSIONS = 40, 12
 # Only generated operands come with sampled answers. The others have them whole.
 SAMPLING = Sampling(exact=12, inexact=8)
 MOST_MISTAKE_TAGS = 3
+REGRESSION_DRAWS = 8000
+GENERATED_TAGS = {"combination", "near-special", "regression"}
 CONFIRMERS = [
     ("tensorflow", {"onednn": "off"}),
     ("tensorflow", {"onednn": "on"}),
@@ -119,11 +131,35 @@ def add_combinations(corpus: Corpus) -> None:
             corpus.add([call], ["combination"], inputs)
 
 
+def add_near_special(corpus: Corpus) -> None:
+    for name in GENERATED:
+        if not corpus.has("near-special", name):
+            for plan in near_special_plans(Domain(OPS[name])):
+                call, inputs = portable_call(OPS[name], plan)
+                corpus.add([call], ["near-special"], inputs)
+
+
+def add_regressions(corpus: Corpus, faults: list[Caught]) -> None:
+    """For each planted fault that no case catches, the cheapest of many drawn cases that does."""
+    for name in {it.fault.op for it in faults if not it.by}:
+        op, drawn = OPS[name], {}
+        for plan in varied_plans(Domain(op), REGRESSION_DRAWS, Random(name)):
+            call, inputs = portable_call(op, plan)
+            drawn[id_of(Case([call]))] = call, inputs
+        probes = [Probe.of(key, call) for key, (call, _) in drawn.items()]
+        probes.sort(key=lambda probe: probe.plan["work"] + 10 * probe.plan["inputs"])
+        for missed in (it for it in faults if it.fault.op == name and not it.by):
+            caught = catching(missed.fault, probes)
+            if key := next((probe.name for probe in probes if probe.name in caught), None):
+                corpus.add([drawn[key][0]], ["regression"], drawn[key][1])
+                missed.by.add(key)
+
+
 def refresh_answers(corpus: Corpus) -> None:
     for name, old in corpus.cases.items():
         inputs = [call.inputs for call in old.calls]
         generated = any(tensor.generator for given in inputs for tensor in given.values())
-        sampling = SAMPLING if generated or "combination" in old.tags else None
+        sampling = SAMPLING if generated or GENERATED_TAGS & {*old.tags} else None
         new = store(restore(old), arithmetic=arithmetic_of(old), inputs=inputs, sampling=sampling)
         assert new.id == name, f"{name} no longer expands to the same operands"
         corpus.change(name, calls=new.calls)
@@ -136,7 +172,7 @@ def tag_mistakes(corpus: Corpus) -> None:
     tagged = set()
     for name, own in shown.items():
         case = corpus.cases[name]
-        if "combination" in case.tags:
+        if GENERATED_TAGS & {*case.tags}:
             rarest = sorted(own, key=lambda it: ((case.op, it) in tagged, counts[case.op, it]))
             own = rarest[:MOST_MISTAKE_TAGS]
         tagged |= {(case.op, it) for it in own}
@@ -203,24 +239,28 @@ def main() -> None:
     parser.add_argument("--smoke", action="store_true", help="choose the smoke tier afresh")
     arguments, corpus = parser.parse_args(), Corpus()
     before = set(corpus.cases)
-    for step in (add_written, add_networks, add_combinations, refresh_answers, confirm):
+    for step in (add_written, add_networks, add_combinations, add_near_special):
         step(corpus)
+    faults = measure(list(corpus.cases.values())) if arguments.smoke else []
+    add_regressions(corpus, faults)
+    refresh_answers(corpus)
+    confirm(corpus)
     for name, case in list(corpus.cases.items()):
         if not case.confirmed_by and name not in before:
             print(f"left out, since no installed framework confirms it: {name} {case.note}")
             del corpus.cases[name]
     tag_mistakes(corpus)
     cases = list(corpus.cases.values())
-    smoke = (
-        choose_smoke(cases) if arguments.smoke else {it.id for it in cases if it.tier == "smoke"}
-    )
-    smoke = top_up_smoke(cases, smoke)
+    kept = {case.id for case in cases if case.tier == "smoke"}
+    smoke = top_up_smoke(cases, choose_smoke(faults, cases) if faults else kept)
     for case in cases:
         if case.tier != "large":
             corpus.change(case.id, tier="smoke" if case.id in smoke else "standard")
     write(corpus)
     size = sum(file.stat().st_size for file in DATA.iterdir())
     print(f"{len(cases)} cases, {len(cases) - len(before)} new, {len(smoke)} smoke, {size:,} bytes")
+    if faults:
+        report(faults, list(corpus.cases.values()))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What kernels branch on: the conditions that a plan meets, and moves that bring rare ones about."""
+"""What kernels branch on: the conditions that a plan meets, and moves toward rare ones."""
 
 from itertools import combinations, pairwise
 from math import prod

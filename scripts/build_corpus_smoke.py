@@ -1,22 +1,24 @@
-"""Chooses the smoke tier. `python -m scripts.build_corpus_smoke` measures what each tier catches."""
+"""Chooses the smoke tier. Run as a module, it measures what each tier catches."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from math import prod
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks.fault_sets import FAULT_SETS, Planted
-from conv_spec.case import Call
+from conv_spec.case import Call, Plan
 from conv_spec.corpus import StoredCase, restore, shipped
 from conv_spec.corpus.selection import choose
 from conv_spec.declaration import Declaration
-from conv_spec.judge import judge
+from conv_spec.judge import expected_for, judge
 from conv_spec.ops import OPS
 from conv_spec.runner import Session
 from conv_spec.runner.bench import Bench
-from conv_spec.runner.session import Patience
+from conv_spec.runner.session import RAN_AWAY, Patience
+from conv_spec.spec.arguments import Array
 from conv_spec.targets import resolve
 
 MOST_CASES = 100
@@ -24,13 +26,14 @@ CHOSEN_ON_FAULTS = 78
 """The rest is room for ops and roundings that no planted fault covers."""
 MOST_VALUES, MOST_INEXACT_OUTPUTS = 8000, 400
 # A fault that crashes or hangs on most cases is easy to catch, and dear to run on all of them.
-SECONDS_PER_FAULT = 2.0
+MOST_DEATHS = 25
 FOLDS = 5
+HELD_OUT = "held-out"
 
 
 class Caught(NamedTuple):
     group: str
-    fault: str
+    fault: Planted
     by: set[str]
 
 
@@ -46,40 +49,56 @@ def fits_a_board(case: StoredCase) -> bool:
     )
 
 
-def measure(cases: Sequence[StoredCase]) -> list[Caught]:
-    """Which cases catch each stateless planted fault. Those that fit a board run first."""
-    calls: dict[str, dict[str, Call]] = {op: {} for op in OPS}
-    for case in sorted(cases, key=lambda case: (case.tier != "smoke", not fits_a_board(case))):
+class Probe(NamedTuple):
+    name: str
+    call: Call
+    plan: Plan
+    expected: Array
+    for_smoke: bool
+
+    @classmethod
+    def of(cls, name: str, call: Call, for_smoke: bool = False) -> "Probe":
+        plan = OPS[call.op].plan_of(call) | {"data": call.data_kind()}
+        return cls(name, call, plan, expected_for(call), for_smoke)
+
+
+def measure(cases: Sequence[StoredCase], held_out: bool = False) -> list[Caught]:
+    """Which cases catch each planted fault: all that fit a board, or else the first of the rest.
+
+    The held-out faults never choose a case, so for them the smoke tier and a first catch will do.
+    """
+    probes: dict[str, list[Probe]] = {op: [] for op in OPS}
+    for case in sorted(cases, key=lambda it: (it.tier != "smoke", not fits_a_board(it), it.id)):
         if case.tier != "large" and len(case.calls) == 1 and not case.arithmetic:
-            calls[case.op][case.id] = restore(case).calls[0]
+            for_smoke = case.tier == "smoke" if held_out else fits_a_board(case)
+            probes[case.op].append(Probe.of(case.id, restore(case).calls[0], for_smoke))
     return [
-        Caught(group, fault.name, _catching(fault, calls[fault.op]))
+        Caught(group, fault, catching(fault, probes[fault.op]))
         for group, faults in FAULT_SETS.items()
+        if (group == HELD_OUT) == held_out
         for fault in faults()
         if fault.stateless
     ]
 
 
-def _catching(fault: Planted, calls: dict[str, Call]) -> set[str]:
-    caught = set()
+def catching(fault: Planted, probes: Sequence[Probe]) -> set[str]:
+    caught, deaths = set(), 0
     with Session(resolve(fault.target(), op=fault.op)) as session:
         domain = Bench(session, OPS[fault.op]).domain
-        op, deadline = OPS[fault.op], time.monotonic() + SECONDS_PER_FAULT
-        names = [
-            n for n, call in calls.items() if domain.admits(op.plan_of(call) | {"data": "real"})
-        ]
-        while names and not (caught and time.monotonic() > deadline):
-            for outcome in session.run_some([calls[name] for name in names[:100]], Patience(2)):
-                name = names.pop(0)
-                if outcome.kind != "skipped" and (
-                    outcome.kind or judge(calls[name], outcome.output).kind
-                ):
-                    caught.add(name)
+        left = [probe for probe in probes if domain.admits(probe.plan)]
+        while left and deaths < MOST_DEATHS and (left[0].for_smoke or not caught):
+            for outcome in session.run_some([it.call for it in left[:100]], Patience(5)):
+                probe = left.pop(0)
+                deaths += outcome.died + MOST_DEATHS * (outcome.message in RAN_AWAY)
+                if outcome.kind == "skipped" or np.array_equal(outcome.output, probe.expected):
+                    continue
+                if outcome.kind or judge(probe.call, outcome.output).kind:
+                    caught.add(probe.name)
     return caught
 
 
-def choose_smoke(cases: Sequence[StoredCase]) -> set[str]:
-    return covering(measure(cases), {case.id for case in cases if fits_a_board(case)})
+def choose_smoke(faults: Sequence[Caught], cases: Sequence[StoredCase]) -> set[str]:
+    return covering(faults, {case.id for case in cases if fits_a_board(case)})
 
 
 def covering(faults: Sequence[Caught], candidates: set[str]) -> set[str]:
@@ -99,7 +118,7 @@ def covering(faults: Sequence[Caught], candidates: set[str]) -> set[str]:
 
 
 def top_up_smoke(cases: Sequence[StoredCase], smoke: set[str]) -> set[str]:
-    """Adds a case for each op that has none, and for each word of a parameter such as a rounding."""
+    """Adds a case for each op that has none, and for each word such as a rounding."""
     smoke = set(smoke)
     plain = dict.fromkeys(OPS, Declaration())
     able = [it.stored for it in choose(filter(fits_a_board, cases), plain)]
@@ -119,23 +138,32 @@ def _words(case: StoredCase) -> set[tuple[str, str]]:
 
 
 def report(faults: Sequence[Caught], cases: Sequence[StoredCase]) -> None:
-    """The held-out figure chooses a smoke tier without a fifth of the faults, and tries it on them."""
+    """The last column chooses a smoke tier without a fifth of the faults, and tries it on them."""
     smoke = {case.id for case in cases if case.tier == "smoke"}
-    candidates = {case.id for case in cases if fits_a_board(case)}
-    shuffled, held_out = Random(0).sample(faults, len(faults)), set()
+    added = {case.id for case in cases if "regression" in case.tags}
+    candidates = {case.id for case in cases if fits_a_board(case)} - added
+    unchosen = measure(cases, held_out=True)
+    unseen = {it.fault.name for it in unchosen if it.by & smoke}
+    shuffled = Random(0).sample(faults, len(faults))
     for fold in range(FOLDS):
         seen = [fault for k, fault in enumerate(shuffled) if k % FOLDS != fold]
         chosen = top_up_smoke(cases, covering(seen, candidates))
-        held_out |= {it.fault for it in shuffled[fold::FOLDS] if it.by & chosen}
-    print(f"{'set':12}{'faults':>8}{'standard':>10}{'smoke':>8}{'smoke, held out':>17}")
-    for group in (*FAULT_SETS, "all"):
-        own = [fault for fault in faults if group in (fault.group, "all")]
-        standard, in_smoke = sum(bool(it.by) for it in own), sum(bool(it.by & smoke) for it in own)
-        unseen = sum(it.fault in held_out for it in own)
-        print(f"{group:12}{len(own):8}{standard:10}{in_smoke:8}{unseen:17}")
-    for fault in faults:
+        unseen |= {it.fault.name for it in shuffled[fold::FOLDS] if it.by & chosen}
+    columns = {
+        "faults": lambda it: True,
+        "standard": lambda it: it.by,
+        "no regression": lambda it: it.by - added,
+        "smoke": lambda it: it.by & smoke,
+        "smoke, unseen": lambda it: it.fault.name in unseen,
+    }
+    print("set".ljust(10), *[name.rjust(14) for name in columns])
+    for group in FAULT_SETS:
+        own = [fault for fault in (*faults, *unchosen) if fault.group == group]
+        counts = [len(list(filter(counted, own))) for counted in columns.values()]
+        print(group.ljust(10), *[f"{count:14}" for count in counts])
+    for fault in (*faults, *unchosen):
         if not fault.by:
-            print(f"missed: {fault.fault}")
+            print(f"missed, of {fault.group}: {fault.fault.name}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from conv_spec.corpus.stored import resolved_pads
 from conv_spec.errors import UsageError
 from conv_spec.files import write_atomically
 from conv_spec.ops import OPS
+from conv_spec.ops.windowed import Windowed
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.layouts import OUTPUT, to_layout
 
@@ -80,7 +81,13 @@ def _files(call: Call, arithmetic: Arithmetic) -> dict[str, bytes]:
 
 
 def _widely_readable(call: Call) -> Call:
-    """ONNX Runtime refuses a padding mode with dilation, so such a call gets its resolved pads."""
-    if "padding" not in call.params or max(call.params.get("dilations", (1,))) == 1:
-        return call
-    return call.changed(padding=resolved_pads(call))
+    """A padding mode becomes explicit pads where a runtime might not read it as the spec does.
+
+    ONNX Runtime refuses a mode with dilation, and ONNX lets a SAME total go below zero.
+    """
+    op = OPS[call.op]
+    if isinstance(op, Windowed) and any(
+        a.dilation > 1 or a.stride > a.kernel for a in op.slide(call)
+    ):
+        return call.changed(padding=resolved_pads(call))
+    return call
