@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from conv_spec.cli.options import KernelOptions
-from conv_spec.cli.output import emit_json, is_stdout
+from conv_spec.cli.output import emit, emit_json, is_stdout
 from conv_spec.errors import UsageError
 
 if TYPE_CHECKING:
@@ -51,16 +51,22 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
 
 
-def finish(result: "Trace", json_file: Path | None, variables: bool = True) -> None:
+def finish(
+    result: "Trace", json_file: Path | None, html: Path | None, variables: bool = True
+) -> None:
     """Reports the result, and exits with its status."""
     from rich.console import Console
 
     from conv_spec.report.layers import print_layers
 
-    if not is_stdout(json_file):
+    if not is_stdout(json_file) and not is_stdout(html):
         print_layers(Console(highlight=False), result, variables)
     if json_file:
         emit_json(json_file, result.to_json())
+    if html:
+        from conv_spec.report.html import layers_html
+
+        emit(html, layers_html(result))
     if result.failed:
         raise Exit(1)
     if not result.ok:

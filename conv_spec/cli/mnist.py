@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from conv_spec.cli.layers import Seed, Target, finish, kernels, progress_bar
-from conv_spec.cli.options import JsonFile, KernelOptions, with_kernel_options
+from conv_spec.cli.options import HtmlFile, JsonFile, KernelOptions, with_kernel_options
 from conv_spec.errors import UsageError
 
 GENERATED_BATCHES = 8
@@ -32,6 +32,7 @@ def mnist(
     seed: Seed = 0,
     target: Target = None,
     json_file: JsonFile = None,
+    html: HtmlFile = None,
 ) -> None:
     """Compare MNIST-deep on checkpoint weights with the spec, layer by layer."""
     from conv_spec.models.digits import held_out_digits, read_digits
@@ -59,4 +60,4 @@ def mnist(
                 seed=seed,
                 progress=progress,
             )
-    finish(result, json_file, variables=False)
+    finish(result, json_file, html, variables=False)

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from conv_spec.cli.layers import Seed, Target, finish, kernels, progress_bar
-from conv_spec.cli.options import JsonFile, KernelOptions, Words, with_kernel_options
+from conv_spec.cli.options import HtmlFile, JsonFile, KernelOptions, Words, with_kernel_options
 from conv_spec.errors import UsageError
 from conv_spec.files import write_atomically
 
@@ -40,6 +40,7 @@ def trace(
     seed: Seed = 0,
     target: Target = None,
     json_file: JsonFile = None,
+    html: HtmlFile = None,
 ) -> None:
     """List a trained network's layers, check each, and find where a port of it diverges."""
     from conv_spec.models import exports, fetching
@@ -77,7 +78,7 @@ def trace(
         events = tensorboard / "events.out.tfevents.0.conv-spec"
         write_atomically(events, tracer.model.graph_for_tensorboard())
         result.notes.append(f"see the graph with: tensorboard --logdir {tensorboard}")
-    finish(result, json_file)
+    finish(result, json_file, html)
 
 
 def _pairs(words: Words, option: str, form: str) -> dict[str, str]:

@@ -40,7 +40,7 @@ def check_html(report: Report) -> str:
 def layers_html(result: Trace) -> str:
     """The page for a result of `trace` or `mnist`."""
     status = "pass" if result.ok else "fail" if result.failed else "inconclusive"
-    *summary, verdict = [*map(str, layers._summary(result))] or ["Nothing was judged"]
+    *summary, verdict = [*map(str, layers.summary_lines(result))] or ["Nothing was judged"]
     nodes = html_layers.nodes(result)
     return _page(
         "layers.html.jinja",
@@ -49,9 +49,9 @@ def layers_html(result: Trace) -> str:
         subject=result.model,
         summary=summary,
         result=result,
-        used=layers._used,
-        dump_row=layers._dump_row,
-        size=layers._size,
+        used=layers.share_used,
+        dump_row=layers.dump_row,
+        size=layers.size_text,
         nodes=nodes,
         scope=html_layers.common_scope(result),
         edges=html_layers.edges(nodes),

@@ -73,12 +73,12 @@ def _input_node(result: Trace, name: str, side: int, dumps: list[DumpResult]) ->
     calls = (it.worst.call for it in result.layers if it.worst and it.inputs[:1] == [name])
     features = next((_features(it.operands["x"], shape, side) for it in calls if it), None)
     port = dumps[0].status if dumps else ""
-    return Node(name, port or "input", "input", words._size(shape[1:]), "", features, port=port)
+    return Node(name, port or "input", "input", words.size_text(shape[1:]), "", features, port=port)
 
 
 def _layer_node(result: LayerResult, dumps: list[DumpResult] | None, side: int) -> Node:
     """`dumps` is None unless a port is judged. Then its verdicts and values are the ones shown."""
-    _, op, shape, *_, parameters = map(str, words._layer_row(result))
+    _, op, shape, *_, parameters = map(str, words.layer_row(result))
     port = "" if dumps is None else dumps[0].status if dumps else "unchecked"
     status = port if port and result.ok else result.status
     shown: Judged = next((it for it in dumps or () if _holds(it, result)), result)
@@ -126,7 +126,7 @@ def cards(result: Trace) -> list[Card]:
     failed = failed or [(f"{it.name}, end to end", it) for it in result.end_to_end if not it.ok]
     dumps = [it for it in result.dumps if it.status == "fail"]
     dumps.sort(key=lambda it: it is not result.first_divergence)
-    titled = [*[(it.layer or words._dump_name(it), it) for it in dumps], *failed]
+    titled = [*[(it.layer or words.dump_name(it), it) for it in dumps], *failed]
     found: list[Card] = []
     for title, it in titled:
         comparison = _comparison(it) if len(found) < MOST_DRAWN_IN_FULL else None
@@ -143,9 +143,9 @@ def _entries(result: Judged) -> list[tuple[str, str]]:
     if isinstance(result, DumpResult):
         held = " as ".join(filter(None, [result.matches, result.layout]))
         held = f" holds {held}" * bool(result.matches)
-        entries.append(("dump", words._dump_name(result) + held))
+        entries.append(("dump", words.dump_name(result) + held))
     if isinstance(result, LayerResult):
-        _, op, *_, parameters = map(str, words._layer_row(result))
+        _, op, *_, parameters = map(str, words.layer_row(result))
         entries.append(("layer", ", ".join(filter(None, [op, parameters]))))
     return [entry for entry in entries if entry[1]]
 

@@ -23,31 +23,33 @@ def _lines(result: Trace, variables: bool) -> Iterator[str | Text]:
         judged = "" if result.subject == result.engine else f"{result.subject}, on the values of "
         yield f"judged  {judged}{result.engine}"
     for name, shape in result.inputs.items():
-        yield f"input   {name} {_size(shape[1:])}, {_count(result.samples, 'sample')}"
+        yield f"input   {name} {size_text(shape[1:])}, {_count(result.samples, 'sample')}"
     for note in result.notes:
         yield f"note    {note}"
     if variables and result.variables:
         yield from _variables(result)
     if result.layers:
         heading: Row = "layer", "op", "output", "verdict", "bound used", "parameters"
-        ends = [(it.name, "end to end", "", _status(it), _used(it), "") for it in result.end_to_end]
-        yield from _table(heading, [*map(_layer_row, result.layers), *ends])
+        ends = [
+            (it.name, "end to end", "", _status(it), share_used(it), "") for it in result.end_to_end
+        ]
+        yield from _table(heading, [*map(layer_row, result.layers), *ends])
     if result.dumps:
         heading = "dump", "holds", "verdict", "bound used", "as"
-        yield from _table(heading, map(_dump_row, result.dumps))
+        yield from _table(heading, map(dump_row, result.dumps))
 
     failed = [(it.name, it) for it in result.layers if not it.ok]
     ends_shown = [(f"{it.name}, end to end", it) for it in result.end_to_end if not it.ok]
-    dumps = [(_dump_name(it), it) for it in result.dumps if it.status == "fail"]
+    dumps = [(dump_name(it), it) for it in result.dumps if it.status == "fail"]
     for name, it in [*failed, *([] if failed else ends_shown), *dumps]:
         yield from _finding(name, it)
     yield ""
-    yield from _summary(result)
+    yield from summary_lines(result)
 
 
 def _variables(result: Trace) -> Iterator[str | Text]:
     used = [it for it in result.variables if not it.training_only]
-    rows = [(it.name, _size(it.shape), it.dtype) for it in used]
+    rows = [(it.name, size_text(it.shape), it.dtype) for it in used]
     yield from _table(("variable", "shape", "type"), rows)
     aside = [it.name for it in result.variables if it.training_only]
     total = (
@@ -57,28 +59,35 @@ def _variables(result: Trace) -> Iterator[str | Text]:
     yield total + (f"; {len(aside)} for training set aside ({examples})" if aside else "")
 
 
-def _layer_row(result: LayerResult) -> Row:
+def layer_row(result: LayerResult) -> Row:
     layer = result.layer
-    words = [f"w {_size(it.value.shape)}" for name, it in layer.weights.items() if name == "w"]
+    words = [f"w {size_text(it.value.shape)}" for name, it in layer.weights.items() if name == "w"]
     words += ["bias"] * ("bias" in layer.weights)
     for name, value in layer.params.items():
         if name == "padding":
             mode = value if isinstance(value, str) else "pads"
             words.append(mode if mode == "VALID" else f"{mode} {' '.join(map(str, result.pads))}")
         elif isinstance(value, tuple):
-            words += [f"{name} {_size(value)}"] * (name == "window" or set(value) != {1})
+            words += [f"{name} {size_text(value)}"] * (name == "window" or set(value) != {1})
         elif (name, value) != ("groups", 1):
             words.append(f"{name} {value:g}")
     op = layer.op or layer.kind
-    return layer.name, op, _size(layer.shape[1:]), _status(result), _used(result), ", ".join(words)
+    return (
+        layer.name,
+        op,
+        size_text(layer.shape[1:]),
+        _status(result),
+        share_used(result),
+        ", ".join(words),
+    )
 
 
-def _dump_row(dump: DumpResult) -> Row:
+def dump_row(dump: DumpResult) -> Row:
     detail = dump.layout if dump.status in ("pass", "fail") else dump.message
-    return _dump_name(dump), dump.matches or "-", _status(dump), _used(dump), detail
+    return dump_name(dump), dump.matches or "-", _status(dump), share_used(dump), detail
 
 
-def _dump_name(dump: DumpResult) -> str:
+def dump_name(dump: DumpResult) -> str:
     return f"{dump.file}: {dump.label}" if dump.label else dump.file
 
 
@@ -92,7 +101,7 @@ def _finding(name: str, result: Judged) -> Iterator[str | Text]:
         yield f"  or      {', '.join(result.candidates)}"
 
 
-def _summary(result: Trace) -> Iterator[str | Text]:
+def summary_lines(result: Trace) -> Iterator[str | Text]:
     counts = result.counts
     if "correct" in counts:
         share = counts["correct"] / counts["images"]
@@ -127,7 +136,7 @@ def _status(result: Judged) -> Text:
     return Text(word, COLOURS.get(result.status, "dim"))
 
 
-def _used(result: Judged) -> str:
+def share_used(result: Judged) -> str:
     if result.status not in ("pass", "fail") or not result.worst:
         return ""
     if result.bound_used > 1:
@@ -135,7 +144,7 @@ def _used(result: Judged) -> str:
     return f"{result.bound_used:.1%}" if result.bound_used else "exact"
 
 
-def _size(shape: Sequence[int]) -> str:
+def size_text(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape)) or "1"
 
 

@@ -73,8 +73,18 @@ def test_several_mistakes_are_told_apart(tracer, tmp_path):
 def test_the_command_says_what_fits_and_what_the_graph_has(command, small_checkpoint, tmp_path):
     np.save(tmp_path / "x.npy", IMAGES[0])
     printed(tmp_path, run_port(IMAGES[0], "epsilon"))
-    ran = command("trace", small_checkpoint, "--feed", f"x={tmp_path}/x.npy", "--dumps", tmp_path)
+    ran = command(
+        "trace",
+        small_checkpoint,
+        "--feed",
+        f"x={tmp_path}/x.npy",
+        "--dumps",
+        tmp_path,
+        "--html",
+        "page.html",
+    )
     assert ran.status == 1
+    assert "wrong-epsilon" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "the graph has epsilon=0.001" in ran.out
     assert "The port first diverges at bn/add_1 (wrong-epsilon)" in ran.out
 
@@ -140,6 +150,12 @@ def test_round_values_printed_with_one_digit_are_matched(small_checkpoint, tmp_p
     tracer = Tracer(small_checkpoint, {"x": IMAGES[0], "bn1/gamma": 1})
     [dump] = tracer.run(dumps=printed(tmp_path, {"g": np.ones(8)}, "%g")).dumps
     assert (dump.matches, dump.status) == ("bn1/gamma", "pass")
+
+
+def test_an_output_that_is_only_the_bias_does_not_pass_for_it(tracer, tmp_path):
+    arrays = {"fc1": WEIGHTS["fc1/b"], "fc2_b": WEIGHTS["fc2/b"]}
+    dumps = tracer.run(dumps=printed(tmp_path, arrays)).dumps
+    assert [(it.matches, it.status) for it in dumps] == [("fc2/b", "pass"), ("biased3", "fail")]
 
 
 def test_one_wrong_weight_fails(tracer, tmp_path):

@@ -27,8 +27,7 @@ class Guess(NamedTuple):
 
 
 def pin_down(port: Port) -> None:
-    """Judges the dumps of `port`, going on past each mistake while its values are known."""
-    port.walk()
+    """Judges what a walk left open, going on past each mistake while the values are known."""
     search = Search(port) if port.open else None
     while search and port.open:
         guess = _earliest_guess(port)
@@ -49,7 +48,9 @@ def _earliest_guess(port: Port) -> Guess | None:
     best: dict[Dump, tuple[tuple[float, ...], Guess]] = {}
     for spot in port.spots:
         for dump, alike in port.lookalikes(spot, port.open):
-            affinity = dump.affinity(*spot.names) * dump.first_reading
+            affinity = dump.affinity(*spot.names) * (
+                dump.first_reading and not dump.named_as_weight
+            )
             if alike.related and alike.correlation > LEAST_LATER_CORRELATION * port.diverged:
                 rank: tuple[float, ...] = (0, *alike.rank, -affinity)
             elif affinity and not port.diverged and spot.output not in port.settled:

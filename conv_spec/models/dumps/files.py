@@ -19,6 +19,8 @@ TEXT_SUFFIXES = {".txt", ".text", ".csv", ".tsv", ".log", ".h", ".hpp", ".c", ".
 SUFFIXES = {"", ".npy", ".npz", ".dat", ".data", ".dump", ".out", *TEXT_SUFFIXES, *RAW_SUFFIXES}
 # Raw bytes do not say what they are. Each reading is tried, and the values decide.
 RAW_TYPES = ("float32", "float64", "float16", "int8")
+WEIGHT_WORDS = {"w", "wt", "weight", "weights", "kernel", "filter", "b", "bias", "biases"}
+WEIGHT_WORDS |= {"mean", "var", "variance", "gamma", "beta", "scale", "offset", "variable"}
 MAX_ARRAYS = 5000
 MAX_VALUES = 1 << 28
 COMPARED_PLACES = 512
@@ -58,10 +60,18 @@ class Dump:
         """The length of its values as a vector, which no order changes, and that of its loss."""
         return norm_of(self.values), norm_of(self.loss)
 
+    @cached_property
+    def name(self) -> str:
+        return _words(f"{Path(self.result.file).with_suffix('')} {self.result.label}")
+
+    @property
+    def named_as_weight(self) -> bool:
+        return not WEIGHT_WORDS.isdisjoint(self.name.split())
+
     def affinity(self, *names: str) -> int:
         """The length of the longest of `names` that its own name holds, word for word."""
-        own = _words(f"{Path(self.result.file).with_suffix('')} {self.result.label}")
-        return max((len(it) for it in map(_words, names) if it.strip() and it in own), default=0)
+        held = [it for it in map(_words, names) if it.strip() and it in self.name]
+        return max(map(len, held), default=0)
 
     def identify(self, name: str, layout: str) -> None:
         self.result.matches = name

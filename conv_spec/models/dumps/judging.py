@@ -11,7 +11,7 @@ from conv_spec.models.comparison import batches
 from conv_spec.models.dumps.divergence import pin_down
 from conv_spec.models.dumps.files import Dump
 from conv_spec.models.dumps.likeness import likeness, node_orders
-from conv_spec.models.dumps.port import Port, spots_of
+from conv_spec.models.dumps.port import Port, Spot, spots_of
 from conv_spec.models.dumps.weights import Known, blame_weights, known_weights, match_weights
 from conv_spec.models.network import Layer, Model, Network
 from conv_spec.models.results import DumpResult
@@ -32,18 +32,27 @@ def judge_dumps(
         dtype, algorithm = declared.dtype or layer.dtype, declared.algorithm or "direct"
         return Arithmetic(dtype, declared.operands, declared.accumulator, algorithm)
 
-    known = known_weights(model, network)
-    match_weights(dumps, known)
-    blame_weights(dumps, known)
-    spots = spots_of(network) if network else []
+    known, spots = known_weights(model, network), spots_of(network) if network else []
+    # A dense layer that gives only zeros, or only its bias, must not pass for that bias.
+    unclaimed = [it for it in dumps if not _named_as_output(it, spots)]
+    match_weights(unclaimed, known)
+    ports = {}
     if network:
-        for (start, count), group in _by_samples(network, [it for it in dumps if it.open]).items():
-            group = [it for it in group if it.open]
-            pin_down(Port(network, network.batch(start, count), group, arithmetic))
-            for it in group if network.samples > 1 else ():
-                if it.result.layer and "sample" not in it.result.layout:
-                    which = f"sample {start}" if count == 1 else f"samples 0 to {count - 1}"
-                    it.result.layout += f", {which}"
+        groups = _by_samples(network, [it for it in dumps if it.open])
+        ports = {
+            rows: Port(network, network.batch(*rows), it, arithmetic) for rows, it in groups.items()
+        }
+    for port in ports.values():
+        port.walk()
+    blame_weights(unclaimed, known)
+    for (start, count), port in ports.items():
+        pin_down(port)
+        if port.network.samples > 1:
+            for result in port.judged.values():
+                result.layout += (
+                    f", sample {start}" if count == 1 else f", samples 0 to {count - 1}"
+                )
+    match_weights(dumps, known)
 
     results = list({id(it.result): it.result for it in dumps}.values())
     described = set()
@@ -55,6 +64,11 @@ def judge_dumps(
             dump.result.message = "it has too few digits to tell right from wrong"
     place = {it.name: index for index, it in enumerate(spots)}
     return sorted(results, key=lambda it: place.get(it.matches, -1) if it.matches else len(spots))
+
+
+def _named_as_output(dump: Dump, spots: list[Spot]) -> bool:
+    sized = [it for it in spots if it.layer and prod(it.layer.shape) == dump.values.size]
+    return not dump.named_as_weight and any(dump.affinity(*it.names) for it in sized)
 
 
 def _by_samples(network: Network, dumps: list[Dump]) -> dict[Rows, list[Dump]]:

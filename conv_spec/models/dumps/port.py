@@ -12,7 +12,7 @@ from conv_spec.models.dumps.likeness import Likeness, likeness, node_orders
 from conv_spec.models.forward import by_spec, differences, layers_between
 from conv_spec.models.network import Layer, Network, Values, is_float
 from conv_spec.models.orders import Order, flattened_images
-from conv_spec.models.results import Sample
+from conv_spec.models.results import DumpResult, Sample
 from conv_spec.models.rounding import Expectation, expectations
 from conv_spec.models.within import judge_within, widened
 from conv_spec.spec.arguments import Array
@@ -76,6 +76,7 @@ class Port:
         """For each node whose value is taken from a dump, what printing lost."""
         self.settled: set[str] = set()
         """The nodes that have a dump, which has been judged."""
+        self.judged: dict[Dump, DumpResult] = {}
         self.diverged = False
         self._affinities: dict[Dump, int] = {}
         self._expectations: dict[str, Expectation] = {}
@@ -135,7 +136,7 @@ class Port:
         result.layer, result.bound_used = layer.name if layer else spot.name, 0
         call = layer.call(self.values[layer.inputs[0]]) if layer and layer.op else None
         judge_within(result, Sample(call, expected, actual), widened(limit, loss, actual, expected))
-        failed = result.status == "fail"
+        self.judged[dump], failed = result, result.status == "fail"
         self.diverged |= failed
         if failed or spot.name == spot.output:
             self.settled.add(spot.output)

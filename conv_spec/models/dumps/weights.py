@@ -80,8 +80,9 @@ def match_weights(dumps: list[Dump], known: list[Known]) -> None:
     for dump in dumps:
         sized = [it for it in known if dump.open and it.value.size == dump.values.size]
         # Weights can be equal, as zero biases are. Then the name decides, and then the order.
-        for it in sorted(sized, key=lambda it: (-dump.affinity(it.name), it.name in taken)):
-            alike = it.likeness(dump)
+        sized.sort(key=lambda it: (-dump.affinity(it.name), it.name in taken))
+        pairs = [(it, it.likeness(dump)) for it in sized]
+        for it, alike in sorted(pairs, key=lambda pair: pair[1].distance):
             if _is_quantised(dump, it, alike) or (alike.near and _holds(dump, it, alike.order)):
                 taken.add(it.name)
                 break
@@ -109,8 +110,8 @@ def _holds(dump: Dump, known: Known, order: Order) -> bool:
     expected, limit = _against(dump, known, order)
     if (differences(dump.values, expected) > limit).any():
         return False
-    # Zeros, printed without decimals, are within their loss of any small weights.
-    if expected.any() and not (np.abs(expected) > limit).any():
+    # Zeros and ones, printed without decimals, are within their loss of any small weights.
+    if expected.any() and not (np.abs(expected) > 2 * limit).any():
         return False
     _judge(dump, known, order, expected, limit)
     return True
