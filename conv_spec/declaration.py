@@ -40,6 +40,8 @@ class Declaration:
     @classmethod
     def of(cls, **words: Any) -> "Declaration":
         """From keywords as a user gives them: any letter case, NumPy types, a list for `only`."""
+        if rounding := words.pop("rounding", None):
+            return cls.of(**words) | cls(f"rounding={rounding.strip().lower()}")
         if unknown := words.keys() - (known := [field.name for field in fields(cls)]):
             raise UsageError(f"cannot declare {min(unknown)!r}; choose from {', '.join(known)}")
         only = words.pop("only", None) or ""

@@ -159,6 +159,7 @@ class Examiner:
             tally,
             findings=[*findings, *drafts, *[draft for _, draft in self._drafts]],
             stages=dict(tally.stages),
+            conventions=self.bench.conventions,
             only=self.bench.domain.only,
             notes=list(dict.fromkeys([*self.bench.scope.notes, *self.bench.notes, *tally.notes])),
         )

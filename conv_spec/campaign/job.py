@@ -17,6 +17,7 @@ from conv_spec.corpus import shipped_cases
 from conv_spec.errors import UsageError
 from conv_spec.ops import OPS
 from conv_spec.runner import Session
+from conv_spec.runner.conventions import settle_conventions
 from conv_spec.strategies.runs import generate
 from conv_spec.strategies.sweep import sweep
 from conv_spec.targets import Description
@@ -88,13 +89,13 @@ class Job:
         examiner = self.examiners[op]
         if op not in self._begun:
             self._begun.add(op)
-            examiner.bench.settle_rank()
+            settle_conventions(examiner.bench)
             examiner.allowance, examiner.expired = HEAD_START_CASES * self._pace, self._expired
         return examiner
 
     def _run(self, unit: Unit) -> None:
         settings = self.settings
-        key = f"{settings.seed}/{unit.op}/{unit.number}"
+        key = unit.key(settings.seed)
         if unit.stage == "networks":
             examiners = {op: self._begin(op) for op in self.ops}
             for examiner in examiners.values():

@@ -85,6 +85,8 @@ class OpReport(Struct, kw_only=True):
     """Cases left out for lack of time, in `all` and by kind."""
     avoided: int = 0
     """Cases left out because a finding says that they would kill the worker."""
+    conventions: dict[str, str] = {}
+    """Which of several right answers the kernel gives, such as its rounding."""
     only: str = ""
     notes: list[str] = []
     stale: list[str] = []
@@ -170,6 +172,7 @@ def merge_ops(parts: Sequence[OpReport]) -> OpReport:
         swept=any(part.swept for part in parts),
         reached=added("reached"),
         too_slow=added("too_slow"),
+        conventions=parts[0].conventions,
         only=parts[0].only,
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         stale=list(dict.fromkeys(name for part in parts for name in part.stale)),

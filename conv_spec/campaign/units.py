@@ -23,6 +23,10 @@ class Unit(NamedTuple):
     number: int
     size: int
 
+    def key(self, seed: int) -> str:
+        """What seeds the unit's cases."""
+        return f"{seed}/{self.op}/{self.number}"
+
     @property
     def weight(self) -> int:
         return self.size * (LAYERS_PER_NETWORK if self.stage == "networks" else 1)

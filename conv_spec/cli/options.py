@@ -71,6 +71,10 @@ class KernelOptions:
         Word, Option(metavar="NAME", help="direct (default), winograd, fft or running-sum.")
     ] = None
 
+    rounding: Annotated[
+        Word, Option(metavar="NAME", help="The rounding that an int8 kernel must have.")
+    ] = None
+
     def source(self, target: Sequence[str] | str | None) -> "Source":
         from conv_spec.targets import resolve
 
@@ -89,7 +93,8 @@ class KernelOptions:
         )
 
     def declared(self) -> Declaration:
-        return Declaration.of(**{name: getattr(self, name) for name in vars(Declaration())})
+        own = {name: getattr(self, name) for name in vars(Declaration())}
+        return Declaration.of(**own, rounding=self.rounding)
 
 
 def with_kernel_options(command: Callable[..., None]) -> Callable[..., None]:

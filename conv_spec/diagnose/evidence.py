@@ -10,6 +10,7 @@ from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call
 from conv_spec.diagnose.catalogue import Breaks, Variant, predict
 from conv_spec.judge import allowance_for, expected_for
+from conv_spec.ops import OPS
 from conv_spec.spec.arguments import Array
 
 Hypothesis: TypeAlias = tuple[Variant, ...]
@@ -47,7 +48,7 @@ class Evidence:
             self.expected = allowance.nearest(self.output.astype(float))
         self._specified = bound < np.inf
         self._roundoff = OWN_ROUNDINGS * arithmetic.narrowest.roundoff
-        self._slack = seen.slack
+        self._slack, self._sums = seen.slack, OPS[seen.call.op].sums
         self._bound = bound[self._specified].max(initial=0)
         self._finite = all(np.isfinite(values).all() for values in seen.call.operands.values())
         self._error = self._distance(self.output, self.expected)
@@ -95,8 +96,10 @@ class Evidence:
         actual = np.asarray(self.output if output is None else output, float)
         gap = np.nan_to_num(np.abs(actual - predicted) - self._slack, nan=np.inf, posinf=np.inf)
         excused = (actual == predicted) | (np.isnan(actual) & np.isnan(predicted))
-        if not self._finite:
-            excused |= ~np.isfinite(predicted) & ~np.isfinite(actual)
+        if not self._finite:  # A maximum may pass over a NaN, where a sum may not.
+            excused |= ~np.isfinite(predicted) & (~np.isfinite(actual) | (not self._sums))
+        elif not self._specified.all():  # Its sums may overflow.
+            excused |= ~np.isfinite(actual)
         if predicted.shape == self.expected.shape:
             excused |= ~self._specified
         return np.where(excused, 0, gap.clip(min=0))

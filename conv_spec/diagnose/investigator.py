@@ -82,6 +82,8 @@ class Investigator:
             self._history(trial, earlier)
         elif self._layouts is not None or not self._relayout(again):
             self._diagnose(again)
+            if trial.ran_away:
+                self._restate_runaway(self.faults[-1], trial)
         bench.hasty = any(fault.trial.ran_away for fault in self.faults)
         bench.session.restart()
 
@@ -230,6 +232,13 @@ class Investigator:
             fault.where = locate(self.op, showing)
         self._annotate(fault, showing)
         self.faults.append(fault)
+
+    def _restate_runaway(self, fault: Diagnosis, first: Trial) -> None:
+        """Only the first run was given the time to show whether it hangs or allocates."""
+        assert first.verdict.kind
+        fault.kind, fault.trial = first.verdict.kind, replace(fault.trial, verdict=first.verdict)
+        if fault.kind == "hang":
+            fault.notes.append("if it is only slow, raise --timeout")
 
     def _imprecise(self, trial: Trial) -> Trial:
         """A narrow type can also overflow, but its lost bits say more."""

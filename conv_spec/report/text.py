@@ -144,9 +144,8 @@ def coverage_lines(report: Report) -> list[str]:
 
 
 def _coverage(op: OpReport) -> list[tuple[str, str]]:
-    entries = [("not covered", note) for note in op.notes]
-    if op.only:
-        entries.insert(0, ("only", op.only))
+    entries = [*op.conventions.items(), *[("only", op.only)] * bool(op.only)]
+    entries += [("not covered", note) for note in op.notes]
     if op.swept and not op.findings:
         entries.append(("proved", f"on each axis, every allowed combination of {EXTENT}"))
     if left := op.too_slow.get("all"):

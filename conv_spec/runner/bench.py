@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice
 
 from conv_spec.case import Call, Plan
-from conv_spec.conditions import Term
 from conv_spec.declaration import Declaration
 from conv_spec.judge import Verdict, judge
 from conv_spec.ops import Op
@@ -53,7 +52,7 @@ class Trial:
             kind, _, rest = self.outcome.message.partition(":")
             return f"raises {kind}" + (rest[rest.rfind(" (") :] if ", line " in rest else "")
         if self.ran_away:
-            return self.outcome.message
+            return "runaway"
         families = {"precision": "value", "memory": "crash"}
         return families.get(self.verdict.kind or "", self.verdict.kind or "")
 
@@ -67,6 +66,8 @@ class Bench:
         self.spent = 0.0
         self._slowest: float | None = None
         self.notes: list[str] = []
+        self.conventions: dict[str, str] = {}
+        """Which of several right answers the kernel was found to give."""
         self.declare(self.declared)
 
     @property
@@ -77,21 +78,6 @@ class Bench:
         self.scope = scope_of(self.op, self.session.description.ops[self.op.name], declared)
         self.domain = self.scope.domain
         self.session.declared[self.op.name] = declared
-
-    def settle_rank(self) -> None:
-        """A function written for rows alone, or images alone, is given only those."""
-        ranks = self.domain.choices.get("rank", ())
-        if len(ranks) < 2 or self.session.description.ops[self.op.name].takes is None:
-            return
-        wanted = {"height": 2, "width": 3, "channels": 4, "filters": 5, "data": "integers"}
-        base = self.domain.simplest | {k: v for k, v in wanted.items() if k in self.domain.simplest}
-        plans = [plan for rank in ranks if (plan := self.domain.fit(base, rank=rank))]
-        trials = self.run(map(self.trial, plans))
-        taken = [trial for trial in trials if trial.verdict.kind not in ("raises", "shape")]
-        if len(plans) > len(taken) == 1:
-            rank = taken[0].plan["rank"]
-            self.declare(self.declared | Declaration(str(Term("rank", "=", (rank,)))))
-            self.notes.append(f"it takes only inputs with {rank} axes, so it was given only those")
 
     def trial(self, plan: Plan) -> Trial:
         return Trial(plan, build(self.op, plan, self.arithmetic))
@@ -136,7 +122,7 @@ class Bench:
 
     def _patience(self, work: int) -> Patience:
         if self.hasty:
-            return Patience(min(0.08 + 5 * (self._slowest or 0), self.timeout), 1 << 27).for_work(
+            return Patience(min(0.08 + 5 * (self._slowest or 0), self.timeout), 1 << 26).for_work(
                 work
             )
         first = FIRST_CALL_FACTOR if self._slowest is None else 1

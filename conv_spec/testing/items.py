@@ -26,7 +26,7 @@ class ConformanceTests(pytest.Collector):
             for name in ("seed", "examples", "time")
         }
         self._target = subject.target
-        self._options = (
+        self._options: dict[str, Any] = (
             {"seed": 0} | subject.options | {k: v for k, v in given.items() if v is not None}
         )
         self._session: Session | None = None
@@ -34,7 +34,8 @@ class ConformanceTests(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         shards = self.config.getoption("conv_spec_shards") or 1
         try:
-            self.settings = settings_for(self._target, **self._options | {"jobs": 1})
+            self.settings = settings_for(self._target, **self._options)
+            self.settings = replace(self.settings, jobs=1)  # pytest-xdist supplies the processes.
             ops = self.settings.source.ops or list(self.loaded().declared)
         except UsageError as error:
             raise self.CollectError(f"conv-spec: {error}") from None

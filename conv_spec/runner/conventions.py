@@ -1,0 +1,24 @@
+"""Finds out, before a check, which of several legitimate conventions a kernel follows."""
+
+from conv_spec.declaration import Declaration
+from conv_spec.runner.bench import Bench
+
+
+def settle_conventions(bench: Bench) -> None:
+    _settle_rank(bench)
+
+
+def _settle_rank(bench: Bench) -> None:
+    """A function written for rows alone, or images alone, is given only those."""
+    domain, ranks = bench.domain, bench.domain.choices.get("rank", ())
+    if len(ranks) < 2 or bench.session.description.ops[bench.op.name].takes is None:
+        return
+    wanted = {"height": 2, "width": 3, "channels": 4, "filters": 5, "data": "integers"}
+    base = domain.simplest | {k: v for k, v in wanted.items() if k in domain.simplest}
+    plans = [plan for rank in ranks if (plan := domain.fit(base, rank=rank))]
+    trials = bench.run(map(bench.trial, plans))
+    taken = [trial for trial in trials if trial.verdict.kind not in ("raises", "shape")]
+    if len(plans) > len(taken) == 1:
+        rank = taken[0].plan["rank"]
+        bench.declare(bench.declared | Declaration(f"rank={rank}"))
+        bench.notes.append(f"it takes only inputs with {rank} axes, so it was given only those")

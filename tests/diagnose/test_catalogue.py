@@ -1,0 +1,42 @@
+from functools import cache
+
+import pytest
+
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.diagnose import Observation, explain
+from conv_spec.diagnose.catalogue import MISTAKES, emulate
+from conv_spec.judge import expected_for
+from conv_spec.ops import OPS
+from conv_spec.spec.rules import RULES
+from conv_spec.strategies.data import build
+from conv_spec.strategies.domain import Domain
+from conv_spec.strategies.runs import generate
+
+ORDINARY = [m for m in MISTAKES.values() if m.ops and m.ops[0] in list(OPS)[:9]]
+
+
+@cache
+def calls_of(op):
+    plans = generate(Domain(OPS[op], "finite"), "catalogue", 700)
+    return [build(OPS[op], plan, Arithmetic()) for plan in plans if plan["work"] < 1500]
+
+
+def test_each_mistake_has_a_rule_and_a_mend():
+    assert len(ORDINARY) >= 40
+    assert all(mistake.rule in RULES and mistake.what and mistake.mend for mistake in ORDINARY)
+
+
+@pytest.mark.parametrize("mistake", ORDINARY, ids=lambda mistake: mistake.name)
+def test_each_mistake_is_told_from_all_the_others(mistake):
+    calls = calls_of(mistake.ops[0])
+    found = explain(Observation(call, emulate(call, [mistake])) for call in calls)
+    assert mistake.name in found.causes + found.candidates
+    assert len(found.causes) == 1
+
+
+@pytest.mark.parametrize("op", ["conv2d", "max_pool2d", "dense", "batch_norm"])
+@pytest.mark.parametrize("spoil", [lambda y: y + 1, lambda y: y * 0, lambda y: y[..., ::-1] * 2])
+def test_a_fault_outside_the_catalogue_gets_no_cause(op, spoil):
+    assert (
+        explain(Observation(call, spoil(expected_for(call))) for call in calls_of(op)).causes == []
+    )

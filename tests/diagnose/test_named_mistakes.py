@@ -1,0 +1,95 @@
+"""Kernels written without the catalogue get the right cause, and never a wrong one."""
+
+import pytest
+from commands import HANDWRITTEN
+
+import conv_spec
+
+
+def findings(function, **options):
+    return conv_spec.check(f"{HANDWRITTEN}:{function}", seed=0, examples=300, **options).findings
+
+
+@pytest.mark.parametrize(
+    ("function", "only", "cause", "when"),
+    [
+        ("conv_pads_kernel_minus_one", "", "same-ignores-stride", "padding=SAME and strides>1"),
+        ("conv_with_pointwise_shortcut", "", "pointwise-ignores-stride", "strides>1 and kernel=1"),
+        ("max_pool_of_first_sample", "", "first-sample-only", "batch>1"),
+        ("conv_for_odd_kernels", "", "same-symmetric-pads", "padding=SAME and kernel%2!=1"),
+        ("max_pool_by_reshaping", "window=2", "size-must-divide", "size%2!=0"),
+        ("batch_norm_with_its_own_epsilon", "", "wrong-epsilon", ""),
+        ("max_pool_padded_with_zeros", "", "max-pads-zero", "pads>0"),
+        ("avg_pool_counting_padding", "", "average-counts-padding", "pads>0"),
+        ("conv_for_square_images", "", "assumes-square-image", "height!=width"),
+        ("softmax_unshifted", "", "softmax-unshifted", ""),
+    ],
+)
+def test_a_public_librarys_mistake_is_named(function, only, cause, when):
+    (finding,) = findings(function, only=only)
+    assert finding.causes == [cause]
+    assert when in finding.when
+    assert finding.explained > 0.9 * finding.count
+
+
+def test_a_wrong_layout_and_wrong_padding_at_once():
+    layout, padding = findings("conv_channels_first_and_badly_padded")
+    assert layout.causes == ["input-layout", "filter-layout"]
+    assert "--layout NCHW --filter-layout OIHW" in layout.notes[0]
+    assert padding.causes == [*layout.causes, "same-ignores-stride"]
+    assert padding.options[1:] == ["--layout", "NCHW", "--filter-layout", "OIHW"]
+
+
+def test_two_mistakes_that_overlap():
+    causes = {
+        cause for finding in findings("conv_flipped_and_activated") for cause in finding.causes
+    }
+    assert causes == {"kernel-flipped", "fused-activation"}
+
+
+def test_an_unknown_fault_gets_a_condition_and_no_cause():
+    (finding,) = findings("conv_dropping_a_channel_tail")
+    assert (finding.causes, finding.when) == ([], "channels>32 and channels%8!=0")
+    assert finding.case.calls[0].inputs["x"].shape == (1, 1, 1, 33)
+
+
+def test_a_common_fault_does_not_hide_a_rare_one():
+    common, rare = sorted(findings("conv_with_a_common_and_a_rare_fault"), key=lambda f: -f.count)
+    assert common.causes == ["same-ignores-stride"]
+    assert (rare.causes, rare.when, rare.where) == (
+        [],
+        "filters>16 and out_width>1",
+        "the last column",
+    )
+
+
+def test_a_mistake_made_only_sometimes_is_a_note_and_not_a_cause():
+    def dense(x, w, bias):
+        return conv_spec.dense(x, w, None if w.shape[1] > 4 else bias)
+
+    (finding,) = conv_spec.check(dense, seed=0, examples=200).findings
+    assert finding.causes == []
+    assert set(finding.when.split(" and ")) == {"filters>4", "bias=1"}
+    assert "as if the bias is not added" in finding.notes[0]
+
+
+def test_mistakes_that_no_allowed_case_separates_are_candidates():
+    (finding,) = findings("conv_pads_kernel_minus_one", only="kernel=3, strides=2, even-sizes")
+    assert finding.causes == ["same-ignores-stride"]
+    assert "same-split-reversed" in finding.candidates
+
+
+def test_lost_bits_are_precision_with_the_declaration_that_accepts_them():
+    (finding,) = findings("conv_in_half_precision")
+    assert (finding.kind, finding.causes) == ("precision", ["reduced-precision"])
+    assert 9 < finding.bits < 16
+    assert "--operands float16" in finding.notes[0]
+    assert findings("conv_in_half_precision", operands="float16") == []
+
+
+def test_a_stale_cache_is_a_history_of_two_calls_that_replays():
+    (finding,) = findings("conv_with_a_stale_cache")
+    assert (finding.kind, len(finding.case.calls)) == ("history", 2)
+    target = f"{HANDWRITTEN}:conv_with_a_stale_cache"
+    replayed = conv_spec.check(target, stages=(), corpus=finding.file, findings=None)
+    assert [finding.kind for finding in replayed.findings] == ["history"]
