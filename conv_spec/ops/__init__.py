@@ -47,13 +47,10 @@ OPS: dict[str, Op] = {
     ]
 }
 # Most kernels are these, and most special-case paths are in them.
-for _name, _cases in [
-    ("conv2d", 4000),
-    ("depthwise_conv2d", 2500),
-    ("max_pool2d", 2500),
-    ("avg_pool2d", 2500),
-]:
-    OPS[_name].cases = _cases
+for _name in ("conv2d", "depthwise_conv2d", "max_pool2d", "avg_pool2d"):
+    OPS[_name].cases = 4000
+for _name in ("dense", "relu", "softmax", "flatten", "batch_norm"):
+    OPS[_name].cases = 2000
 
 
 def op_named(name: str) -> Op:

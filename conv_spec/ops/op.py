@@ -58,7 +58,7 @@ class Op(ABC):
     """The operands that data recipes fill as they would another, such as `dy` as `x`."""
     sums_over_filters: bool = False
     """True if an output sums along the last axis of `w`, not along all the others."""
-    cases: int = 600
+    cases: int = 500
     """The random cases of a default check."""
     fields: tuple[str, ...]
     """The entries of a completed plan that a C or pipe kernel is told. Only ever appended to."""

@@ -56,11 +56,11 @@ class TensorFlowTarget(Target):
             source,
             onednn=(by_environment, "on", "off"),
             xla=("off", "on"),
-            layout=("NHWC", "NCHW"),
+            layout=("nhwc", "nchw"),
         )
         onednn, self._compiles = settings["onednn"] == "on", settings["xla"] == "on"
         kernels = "xla" if self._compiles else "onednn" if onednn else "own"
-        if settings["layout"] == "NCHW" and kernels == "own":
+        if settings["layout"] == "nchw" and kernels == "own":
             raise UsageError(
                 "TensorFlow's own CPU kernels take only NHWC: add the setting onednn=on or xla=on"
             )
@@ -72,8 +72,8 @@ class TensorFlowTarget(Target):
         self._tf = tf
         tf.config.threading.set_inter_op_parallelism_threads(1)
         tf.config.threading.set_intra_op_parallelism_threads(1)
-        self._layout = Declaration(layout=settings["layout"])
-        self._calls = Calls(tf, channels_first=settings["layout"] == "NCHW")
+        self._layout = Declaration.of(layout=settings["layout"])
+        self._calls = Calls(tf, channels_first=settings["layout"] == "nchw")
         # It keeps about 40 kB for each distinct set of attributes, and 260 kB for each compilation.
         calls_per_process = 1000 if self._compiles else 4000
         ops = offering(OFFERED | REFUSED[kernels])

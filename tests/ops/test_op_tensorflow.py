@@ -19,7 +19,7 @@ pytestmark = pytest.mark.tensorflow
 MODES = {
     "own": {"onednn": "off"},
     "onednn": {"onednn": "on"},
-    "xla": {"onednn": "off", "xla": "on", "layout": "NCHW"},
+    "xla": {"onednn": "off", "xla": "on", "layout": "nchw"},
 }
 # Constraints that steer clear of the known deviations.
 SOUND = {
@@ -61,7 +61,7 @@ def test_a_mode_that_tensorflow_lacks_is_skipped(session):
 
 def test_channels_first_needs_kernels_that_take_it():
     with pytest.raises(UsageError, match="onednn=on"):
-        Session(resolve("tensorflow", settings={"onednn": "off", "layout": "NCHW"}))
+        Session(resolve("tensorflow", settings={"onednn": "off", "layout": "nchw"}))
 
 
 def test_each_steady_deviation_shows_its_signature_on_its_own_case(session, monkeypatch):
