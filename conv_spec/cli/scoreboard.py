@@ -41,15 +41,18 @@ def scoreboard(
     for name in names:
         columns += _columns(name, examples, seed)
         for deviation in deviations_of(name):
-            if script := script_for(name, deviation):
+            entry = Entry(name, deviation, script_for(name, deviation), None)
+            if entry.script:
                 print(f"confirming {deviation.id}", file=sys.stderr)
-                entries.append(Entry(name, deviation, script, confirm(script, deviation)))
-                write_atomically(out.parent / entries[-1].file, script)
+                write_atomically(out.parent / entry.file, entry.script)
+                entry = entry._replace(seen=confirm(entry.script, deviation))
+            entries.append(entry)
     options = ["--out", out.as_posix(), "--examples", str(examples), "--seed", str(seed)]
     command = shlex.join(["conv-spec", "scoreboard", *(targets or []), *options])
     write_atomically(out, scoreboard_page(columns, entries, command, _machine()))
     confirmed = sum(entry.seen is not None for entry in entries)
-    print(f"{out}: {confirmed} of {len(entries)} known deviations confirmed")
+    scripts = sum(bool(entry.script) for entry in entries)
+    print(f"{out}: {confirmed} of {scripts} scripts confirm their deviation")
     for column in columns:
         if not column.report.ok:
             print(f"not all is explained; see: {column.report.command}")

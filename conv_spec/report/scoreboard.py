@@ -1,14 +1,17 @@
 """The scoreboard page: each framework by op, and each deviation with the script that shows it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.campaign.results import Report
-from conv_spec.diagnose.deviations import Deviation, deviations_of
+from conv_spec.diagnose.deviations import Deviation
 from conv_spec.ops import OPS
 
 SCRIPTS = "scoreboard"
+BROKEN, SILENT = "Broken promises", "Where the documentation is silent"
+UNSCRIPTED = "Others that check accepts, with no script"
+GROUPS = BROKEN, SILENT, UNSCRIPTED
 INTRODUCTION = """\
 # Scoreboard
 
@@ -29,8 +32,7 @@ depends on the processor.
 """
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """A check of one framework, with its defaults or with the `options` that a deviation needs."""
 
     report: Report
@@ -41,13 +43,16 @@ class Column:
         return deviation.applies(op, self.report.settings, Arithmetic(self.dtype))
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     target: str
     deviation: Deviation
     script: str
     seen: str | None
     """How the script failed. None if it did not."""
+
+    @property
+    def group(self) -> str:
+        return UNSCRIPTED if not self.script else BROKEN if self.deviation.promise else SILENT
 
     @property
     def file(self) -> str:
@@ -57,21 +62,14 @@ class Entry:
 def scoreboard_page(
     columns: Sequence[Column], entries: Sequence[Entry], command: str, machine: str
 ) -> str:
-    broken = [entry for entry in entries if entry.deviation.promise]
-    silent = [entry for entry in entries if not entry.deviation.promise]
-    ordered = [*broken, *silent]
-    counts = {
-        name: sum(entry.seen is not None for entry in group)
-        for name, group in [("broken", broken), ("silent", silent)]
-    }
-    parts = [INTRODUCTION.format(command=command, machine=machine, **counts)]
+    groups = {title: [entry for entry in entries if entry.group == title] for title in GROUPS}
+    ordered = [entry for group in groups.values() for entry in group]
+    broken, silent = (sum(e.seen is not None for e in groups[title]) for title in (BROKEN, SILENT))
+    parts = [INTRODUCTION.format(command=command, machine=machine, broken=broken, silent=silent)]
     for title, with_options in [("With default settings", False), ("With other settings", True)]:
         if chosen := [column for column in columns if bool(column.options) == with_options]:
             parts += [f"## {title}\n", _table(chosen, ordered)]
-    for title, group in [
-        ("Broken promises", broken),
-        ("Where the documentation is silent", silent),
-    ]:
+    for title, group in groups.items():
         parts += [f"## {title}\n"] * bool(group)
         parts += [_section(ordered.index(entry) + 1, entry) for entry in group]
     return "\n".join(parts)
@@ -97,14 +95,9 @@ def _cell(column: Column, op: str, entries: Sequence[Entry]) -> str:
     if result is None or result.status == "skipped":
         return "-"
     marks = ["**new**"] * any(not finding.known for finding in result.findings)
-    applying = [d for d in deviations_of(column.report.target) if column.is_subject_to(d, op)]
-    for number, entry in enumerate(entries, 1):
-        own = entry.deviation
-        # A deviation without a script is another's cause under other settings.
-        if entry.target == column.report.target and any(
-            d is own or (d.cause and d.cause == own.cause and not d.link) for d in applying
-        ):
-            marks.append(f"[{number}](#{number}-{own.id})" + "\\*" * own.intermittent)
+    for number, (target, deviation, _, _) in enumerate(entries, 1):
+        if target == column.report.target and column.is_subject_to(deviation, op):
+            marks.append(f"[{number}](#{number}-{deviation.id})" + "\\*" * deviation.intermittent)
     return ", ".join(marks) or ("ok" if result.status == "pass" else result.status)
 
 
@@ -112,15 +105,19 @@ def _section(number: int, entry: Entry) -> str:
     deviation, call = entry.deviation, entry.deviation.call()
     limits = [*deviation.dtypes, *map("=".join, deviation.settings.items())]
     shapes = [f"{name} {'x'.join(map(str, v.shape))}" for name, v in call.operands.items()]
-    params = [f"{name}={value}" for name, value in call.params.items()]
-    outcome = "does not fail here" if entry.seen is None else "fails"
+    params = [f"`{name}={value}`" for name, value in call.params.items()]
     lines = [
-        f"### {number}. {deviation.id}\n",
-        f"{deviation.what}\n",
-        f"- [The documentation]({deviation.link}): {deviation.promise or 'silent.'}",
-        f"- Affects {', '.join(deviation.ops)} when `{deviation.when}`"
+        f"### {number}. {deviation.id}\n\n{deviation.what}\n",
+        f"- Affects {', '.join(deviation.ops)}: `{deviation.when}`"
         + (f" ({', '.join(limits)})." if limits else "."),
-        f"- Minimal case, in the spec's layout: {call.op} of {', '.join(shapes)}, `{', '.join(params)}`.",
-        f"- [The script]({entry.file}) {outcome}" + (":\n" if entry.seen else ".\n"),
+        f"- Minimal case, in the spec's layout: {call.op} of {', '.join(shapes + params)}.",
     ]
-    return "\n".join([*lines, *[f"```text\n{entry.seen}\n```\n"] * bool(entry.seen)])
+    if deviation.link:
+        lines += [f"- [The documentation]({deviation.link}): {deviation.promise or 'silent.'}"]
+    if entry.seen is not None:
+        lines += [f"- [The script]({entry.file}) fails:\n\n```text\n{entry.seen}\n```"]
+    elif entry.script:
+        lines += [
+            f"- [The script]({entry.file}) did not fail on this machine, so it is not counted."
+        ]
+    return "\n".join(lines) + "\n"

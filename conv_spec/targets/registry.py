@@ -46,4 +46,5 @@ def loader_named(name: str) -> str | None:
     if name in FRAMEWORKS:
         require(name)
         return f"conv_spec.targets.{FRAMEWORKS[name].loader}"
-    return next((point.value for point in entry_points(group=ENTRY_POINT_GROUP, name=name)), None)
+    points = entry_points(group=ENTRY_POINT_GROUP)
+    return next((point.value for point in points if point.name.lower() == name), None)

@@ -1,0 +1,20 @@
+"""Parameters that skip when their framework is not installed."""
+
+import pytest
+
+from conv_spec.diagnose.deviations import deviations_of
+from conv_spec.targets.registry import FRAMEWORKS, is_installed
+
+NAMES = [name for name in FRAMEWORKS if name != "tensorflow"]
+
+
+def needs(name):
+    return pytest.mark.skipif(not is_installed(name), reason=f"{name} is not installed")
+
+
+TARGETS = [pytest.param(name, marks=needs(name)) for name in NAMES]
+DEVIATIONS = [
+    pytest.param(name, deviation, marks=needs(name), id=deviation.id)
+    for name in NAMES
+    for deviation in deviations_of(name)
+]

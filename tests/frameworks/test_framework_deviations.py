@@ -1,0 +1,72 @@
+"""Known deviations: each is met by its own case, and none hides another fault."""
+
+import numpy as np
+import pytest
+from framework_support import DEVIATIONS, NAMES, needs
+
+import conv_spec
+from conv_spec.arithmetic import Arithmetic
+from conv_spec.diagnose.catalogue import MISTAKES, emulate
+from conv_spec.diagnose.deviations import deviations_of
+from conv_spec.diagnose.evidence import Evidence, Observation
+from conv_spec.judge import judge
+
+ALL = [deviation for name in NAMES for deviation in deviations_of(name)]
+EMULATED = [pytest.param(deviation, id=deviation.id) for deviation in ALL if deviation.cause]
+
+
+def mistakes_of(deviation):
+    return tuple(MISTAKES[name].variants[0] for name in deviation.cause.split("+"))
+
+
+@pytest.mark.parametrize("deviation", ALL, ids=lambda deviation: deviation.id)
+def test_the_case_meets_the_condition_and_the_documentation_is_linked(deviation):
+    assert deviation.covers(deviation.ops[0], deviation.plan())
+    assert deviation.link.startswith("https://")
+
+
+@pytest.mark.parametrize("deviation", EMULATED)
+def test_a_signature_is_wrong_and_fits_no_other_wrong_answer(deviation):
+    call, mistakes = deviation.call(), mistakes_of(deviation)
+    output = emulate(call, mistakes)
+    assert not judge(call, output).ok
+
+    def fits(output):
+        return Evidence(Observation(call, output), Arithmetic(), True).accounted_for_by(mistakes)
+
+    assert fits(output)
+    assert not fits(np.nan_to_num(output) + 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "deviation"),
+    [p for p in DEVIATIONS if not p.values[1].intermittent and "hang" not in p.values[1].kind],
+)
+def test_it_is_known_and_fails_only_a_strict_check(name, deviation):
+    options = {"settings": deviation.settings, "examples": 1, "stages": "corpus", "seed": 0}
+    report = conv_spec.check(name, op=deviation.ops[0], **options)
+    assert report.ok
+    if deviation.id in report.ops[deviation.ops[0]].stale:
+        assert report.version != deviation.version
+        pytest.skip(f"mended in {report.version}")
+    assert deviation.id in {finding.known_as for finding in report.findings}
+    report.strict = True
+    assert report.concluded().exit_status == 1
+
+
+@needs("onnxruntime")
+def test_fuzzing_alone_finds_that_same_ignores_the_dilation():
+    report = conv_spec.check(
+        "onnxruntime",
+        op="max_pool1d",
+        only="strides=1",
+        seed=0,
+        examples=300,
+        stages="random",
+        known_deviations=False,
+        diagnose=False,
+    )
+    if report.ok and report.version != "1.32.0":
+        pytest.skip(f"mended in {report.version}")
+    assert report.exit_status == 1
+    assert all("dilations" in finding.case.calls[0].params for finding in report.findings)

@@ -1,0 +1,81 @@
+"""The scoreboard command, its scripts, and the page that is kept in docs/."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+from commands import conv_spec, refusal
+from framework_support import DEVIATIONS, needs
+from msgspec.structs import replace
+
+from conv_spec.campaign.results import Finding, OpReport, Report
+from conv_spec.case import Case
+from conv_spec.corpus import store
+from conv_spec.diagnose.deviations import deviations_of
+from conv_spec.report.scoreboard import Column, Entry, scoreboard_page
+from conv_spec.report.scoreboard_scripts import confirm, script_for
+from conv_spec.targets.registry import FRAMEWORKS
+
+DOCS = Path(__file__).parents[2] / "docs"
+EMULATED = next(deviation for deviation in deviations_of("onnxruntime") if deviation.cause)
+
+
+@needs("onnxruntime")
+def test_the_command_writes_the_page_and_its_scripts():
+    done = conv_spec("scoreboard", "onnxruntime", "--examples", 3, "--out", "a b/page.md")
+    assert done.returncode == 0, done.stdout + done.stderr
+    page = Path("a b/page.md").read_text()
+    assert "conv-spec scoreboard onnxruntime --out 'a b/page.md' --examples 3" in page
+    assert "| dense | ok |" in page
+    scripts = re.findall(r"\((scoreboard/\w+\.py)\)", page)
+    assert len(scripts) == len(deviations_of("onnxruntime"))
+    assert all(Path("a b", script).is_file() for script in scripts)
+    if "| version | 1.32.0 |" in page:
+        assert "[3. 4. 3.]" in page
+
+
+def test_bad_arguments_are_named():
+    assert "there is no framework 'caffe'" in refusal("scoreboard", "caffe")
+    assert "is a folder" in refusal("scoreboard", "--out", ".")
+
+
+@pytest.mark.parametrize(("name", "deviation"), DEVIATIONS)
+def test_a_script_stands_alone(name, deviation):
+    nodes = list(ast.walk(ast.parse(script_for(name, deviation))))
+    modules = [node.names[0].name for node in nodes if isinstance(node, ast.Import)]
+    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    packages = {module.partition(".")[0] for module in modules}
+    needed = set(FRAMEWORKS[name].modules.split())
+    assert needed <= packages <= needed | {"numpy", "os", "sys", "faulthandler", "flatbuffers"}
+
+
+@pytest.mark.parametrize(
+    ("code", "confirms"),
+    [
+        ("got = expected + 1", True),
+        ("got = expected[0]", True),
+        ("got = expected.copy()", False),
+        ("got = misspelt", False),
+        ("import os; os.abort()", False),
+    ],
+)
+def test_only_a_wrong_answer_confirms_a_wrong_answer(code, confirms):
+    deviation = replace(EMULATED, code=code)
+    assert (confirm(script_for("onnxruntime", deviation), deviation) is not None) == confirms
+
+
+def test_the_page_counts_only_what_was_confirmed_and_shows_what_is_new():
+    new = Finding(kind="value", case=store(Case([EMULATED.call()])))
+    ops = {"max_pool2d": OpReport(cases=5, findings=[new]), "relu": OpReport(skipped=1)}
+    column = Column(Report(seed=0, target="onnxruntime", ops=ops).concluded())
+    page = scoreboard_page([column], [Entry("onnxruntime", EMULATED, "pass", None)], "", "")
+    assert "**0 deviations" in page
+    assert f"| max_pool2d | **new**, [1](#1-{EMULATED.id}) |" in page
+    assert "| relu | - |" in page
+
+
+def test_the_kept_page_lists_every_known_deviation():
+    listed = re.findall(r"^### \d+\. (.*)", (DOCS / "scoreboard.md").read_text(), re.MULTILINE)
+    known = [deviation.id for name in FRAMEWORKS for deviation in deviations_of(name)]
+    assert sorted(listed) == sorted(known), "run the command at the top of docs/scoreboard.md"
