@@ -169,6 +169,18 @@ def _on_input(recipe: Recipe, others: Recipe = _integers) -> Recipe:
     return lambda fill, name, shape: (recipe if name == "x" else others)(fill, name, shape)
 
 
+def _thinned(recipe: Recipe) -> Recipe:
+    """The bound on K real terms is about K^1.5 * u of their sum, so very long sums keep fewer."""
+
+    def thinned(fill: Filler, name: str, shape: Shape) -> Array:
+        values, most = recipe(fill, name, shape), (4 * fill.arithmetic.summed.roundoff) ** (-2 / 3)
+        if name in WEIGHTS and fill.terms > most:
+            return values * fill.few_per_output(shape, int(most) // 4)
+        return values
+
+    return thinned
+
+
 def _negative(fill: Filler, name: str, shape: Shape) -> Array:
     return -np.abs((_integers, _integers, _large)[fill.below(3)](fill, name, shape))
 
@@ -224,13 +236,13 @@ RECIPES: dict[str, tuple[Recipe, int]] = {
     "extremes": (_extremes, 2),
     "wide-input": (_wide(("x",)), 2),
     "wide-weights": (_wide(WEIGHTS), 1),
-    "real": (_real, 3),
+    "real": (_thinned(_real), 3),
     "impulse": (_impulse, 1),
-    "mixed": (_mixed, 1),
-    "shifted": (_on_input(_shifted, _real), 1),
+    "mixed": (_thinned(_mixed), 1),
+    "shifted": (_on_input(_shifted, _thinned(_real)), 1),
     "sentinels": (_on_input(_sentinels), 2),
-    "large": (_large, 2),
-    "tiny": (_tiny, 2),
+    "large": (_thinned(_large), 2),
+    "tiny": (_thinned(_tiny), 2),
     "nan": (_on_input(_sprinkled(np.nan)), 1),
     "inf": (_on_input(_sprinkled(np.inf, -np.inf)), 1),
 }

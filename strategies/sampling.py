@@ -1,6 +1,7 @@
 """Draws plans. Most are small; any of their counts may cross a tile edge, alone or together."""
 
 from functools import lru_cache
+from typing import TypeAlias
 
 from conv_spec.case import Plan
 from conv_spec.ops.windowed import Windowed
@@ -9,9 +10,12 @@ from conv_spec.strategies.dice import Dice
 from conv_spec.strategies.domain import Domain
 from conv_spec.strategies.windows import WindowDrawer, size_for
 
+Steps: TypeAlias = list[tuple[list[str], int]]
+"""Entries that may be trimmed, each list with the cost beyond which they are."""
+
 ATTEMPTS = 2000
 # Beyond these a case is trimmed, since many cheap cases find more than a few dear ones.
-USUAL_COST, LARGE_COST, LARGEST_COST = 100_000, 1_200_000, 3_000_000
+USUAL_COST, LARGE_COST, LARGEST_COST = 75_000, 1_000_000, 2_500_000
 _WEIGHTED_RECIPES = [name for name, (_, share) in RECIPES.items() for _ in range(share)]
 # For each count: how often it is stretched, and the largest power of two that it is taken across.
 _STRETCHES = {
@@ -101,12 +105,14 @@ def _attempt(domain: Domain, dice: Dice) -> Plan | None:
         return fitted
 
     # The small counts give way first, and one stretched count only to what is unaffordable.
-    counts, kept = _counts(domain), long and dice.choice(long)
-    fitted = _trim(domain, fitted, [name for name in counts if name not in long], budget)
-    fitted = _trim(domain, fitted, [name for name in long if name != kept], 4 * budget)
+    counts, kept = _counts(domain), dice.choice(long or [""])
     last = [name for name in counts if not (domain.huge and name == kept)]
-    largest = max(LARGEST_COST, 32 * _least_cost(domain))
-    return _trim(domain, fitted, [*last, *op.bundles.get("kernel", ())], largest)
+    steps = [
+        ([name for name in counts if name not in long], budget),
+        ([name for name in long if name != kept], 4 * budget),
+        ([*last, *op.bundles.get("kernel", ())], max(LARGEST_COST, 32 * _least_cost(domain))),
+    ]
+    return _trim(domain, fitted, steps)
 
 
 def _small_plan(domain: Domain, dice: Dice) -> Plan:
@@ -177,23 +183,40 @@ def _equalise(domain: Domain, plan: Plan, dice: Dice) -> None:
         plan[target] = plan[source]
 
 
-def _trim(domain: Domain, plan: Plan, names: list[str], limit: int) -> Plan:
-    """Halves the largest of these entries until the plan costs no more than `limit`."""
-    cost = _cost(plan)
-    while cost > limit and (names := [name for name in names if plan[name] > 1]):
-        wanted = plan.copy()
-        # One halving about halves the cost, so several can share the price of a fit.
-        for _ in range(max((cost // limit).bit_length() - 1, 1)):
-            halved = [max(names, key=wanted.__getitem__)]
-            if halved[0] in ("channels", "filters") and wanted[halved[0]] == wanted.get("groups"):
-                halved = ["channels", "filters", "groups"]
-            wanted |= {name: (wanted[name] + 1) // 2 for name in halved}
-        smaller = domain.fit(plan, **{k: v for k, v in wanted.items() if v != plan[k]})
-        if smaller and (lower := _cost(smaller)) < cost:
-            plan, cost = smaller, lower
+def _trim(domain: Domain, plan: Plan, steps: Steps) -> Plan:
+    """For each step, halves the largest of its entries until the cost is about its limit."""
+    stuck: set[str] = set()
+    slack = 1.0
+    while changes := _halvings(plan, steps, stuck, _cost(plan) / slack):
+        smaller = domain.fit(plan, **changes)
+        if smaller and _cost(smaller) < _cost(plan):
+            stuck.update(name for name in changes if smaller[name] > changes[name])
+            plan, slack = smaller, 1.4  # Another fit is not worth a small excess.
         else:
-            names.remove(max(names, key=plan.__getitem__))
+            stuck.update(changes)
     return plan
+
+
+def _halvings(plan: Plan, steps: Steps, stuck: set[str], cost: float) -> Plan:
+    """Takes the cost to be proportional to each entry, so that many halvings share one fit."""
+    changes: Plan = {}
+    for names, limit in steps:
+        if cost <= limit:
+            continue
+        now = plan | changes
+        sizes = {name: now[name] for name in names if name not in stuck}
+        while cost > limit and sizes and sizes[name := max(sizes, key=sizes.__getitem__)] > 1:
+            half = (sizes[name] + 1) // 2
+            if name in ("channels", "filters") and sizes[name] == now.get("groups"):
+                tied = ("channels", "filters", "groups")  # Depthwise: none can shrink alone.
+                changes |= {entry: (now[entry] + 1) // 2 for entry in tied}
+                now |= changes
+                sizes |= {
+                    entry: changes[entry] for entry in tied if entry != name and entry in sizes
+                }
+            cost *= half / sizes[name]
+            changes[name] = now[name] = sizes[name] = half
+    return changes
 
 
 def _cost(plan: Plan) -> int:
