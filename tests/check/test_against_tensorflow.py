@@ -1,0 +1,85 @@
+"""`conv-spec check` with its default target."""
+
+import pytest
+from commands import check_json, refusal
+
+from conv_spec import spec
+from conv_spec.api import settings_for
+from conv_spec.campaign.campaign import Campaign
+from conv_spec.diagnose import deviations
+from conv_spec.ops import OPS
+from conv_spec.report.text import report_text
+from conv_spec.runner import Session
+from conv_spec.targets import resolve
+
+pytestmark = pytest.mark.tensorflow
+
+
+@pytest.fixture(scope="module")
+def check():
+    """Checks one op of a TensorFlow that is loaded only once."""
+    source = resolve("tensorflow", settings={"onednn": "off"})
+    with Session(source) as session:
+
+        def run(op, **options):
+            session.reset()
+            return Campaign(settings_for(source, op=op, seed=0, examples=200, **options)).run(
+                session
+            )
+
+        yield run
+
+
+@pytest.mark.parametrize("mode", ["on", "off"])
+def test_every_op_and_random_networks_conform(mode):
+    report = check_json("--seed=0", "--examples=100", f"--setting=onednn={mode}", status=0)
+    assert report["settings"]["onednn"] == mode
+    assert report["networks"] > 0
+    assert all(op["status"] == "pass" for op in report["ops"].values())
+    assert report["ops"]["softmax"]["stages"]["networks"] == report["networks"]
+
+
+@pytest.mark.parametrize("op", [name for name in OPS if "int8" not in name])
+def test_a_fault_planted_in_the_spec_is_found_and_shrunk(op, check, monkeypatch):
+    right = getattr(spec, op)
+
+    def wrong(**arguments):
+        y = right(**arguments)
+        y.flat[2:3] += 1
+        return y
+
+    monkeypatch.setattr(spec, op, wrong)
+    report = check(op, stages=["random"], stop_at_first=True)
+    assert report.exit_status == 1
+    finding = next(finding for finding in report.findings if not finding.known)
+    assert 3 <= finding.case.calls[0].expected.size <= 4
+
+
+def test_a_known_deviation_is_shown_and_fails_only_if_strict(check):
+    report = check("depthwise_conv2d")
+    assert report.ok
+    assert "KNOWN" in report_text(report)
+    assert check("depthwise_conv2d", strict=True).exit_status == 1
+    assert check("depthwise_conv2d", known_deviations=False, stop_at_first=True).exit_status == 1
+
+
+def test_a_deviation_that_no_longer_reproduces_is_flagged(check, monkeypatch):
+    mended = deviations.Deviation(
+        id="mended", ops=("relu",), version="1", when="", cause="relu-leaky", case={}, what=""
+    )
+    monkeypatch.setattr("conv_spec.campaign.examiner.deviations_of", lambda name: [mended])
+    report = check("relu")
+    assert report.ok
+    assert "the known deviation mended no longer reproduces" in report_text(report)
+
+
+def test_a_deviation_masks_no_other_fault_under_its_condition(check, monkeypatch):
+    monkeypatch.setattr(
+        spec, "depthwise_conv2d", lambda right=spec.depthwise_conv2d, **a: right(**a) + 1
+    )
+    only = "strides=2, dilations=2"
+    assert check("depthwise_conv2d", only=only, stop_at_first=True).exit_status == 1
+
+
+def test_an_unknown_setting_is_refused():
+    assert "onednn" in refusal("check", "--setting=turbo=on", "--jobs=1")
