@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import conv_spec
 from benchmarks import plain_replay
 from benchmarks.fault_sets import FAULT_SETS, Planted
+from conv_spec.campaign.settings import STAGES
 from conv_spec.corpus import write_cases
 from conv_spec.corpus.library import shipped
 from conv_spec.files import write_atomically
@@ -27,8 +29,8 @@ class Catch(NamedTuple):
     cases: int
     seconds: float
     """From the call of `check` to its return, the start of the worker included."""
-    seeded: bool = True
-    """False if it came before the first random case, and so is the same for every seed."""
+    stage: str = "random"
+    """A catch in an earlier stage is the same for every seed."""
 
 
 Catches = list[Catch | None]
@@ -40,12 +42,13 @@ def first_catch(planted: Planted, seed: int = 0, **options) -> Catch | None:
     tally, seconds = report.ops.get(planted.op), time.perf_counter() - began
     if not tally or tally.status != "fail":
         return None
-    return Catch(tally.first_failure, seconds, "random" in tally.stages)
+    return Catch(tally.first_failure, seconds, max(tally.stages, key=STAGES.index))
 
 
+@cache
 def on_each_seed(planted: Planted, seeds: range, **options) -> Catches:
     first = first_catch(planted, seeds[0], **options)
-    if first and not first.seeded:
+    if first and first.stage != "random":
         return [first] * len(seeds)
     return [first, *[first_catch(planted, seed, **options) for seed in seeds[1:]]]
 
@@ -55,7 +58,9 @@ def without_corpus(planted: Planted, seeds: range) -> Catches:
 
 
 def corpus_alone(planted: Planted, seeds: range) -> Catches:
-    return [first_catch(planted, stages=("corpus",))] if planted.stateless else []
+    """A check starts with the corpus, so its own first catch tells."""
+    first = on_each_seed(planted, seeds)[0]
+    return [first if first and first.stage == "corpus" else None] * planted.stateless
 
 
 def smoke_alone(planted: Planted, seeds: range) -> Catches:

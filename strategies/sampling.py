@@ -199,24 +199,16 @@ def _trim(domain: Domain, plan: Plan, steps: Steps) -> Plan:
 
 def _halvings(plan: Plan, steps: Steps, stuck: set[str], cost: float) -> Plan:
     """Takes the cost to be proportional to each entry, so that many halvings share one fit."""
-    changes: Plan = {}
+    now = plan.copy()
     for names, limit in steps:
-        if cost <= limit:
-            continue
-        now = plan | changes
-        sizes = {name: now[name] for name in names if name not in stuck}
-        while cost > limit and sizes and sizes[name := max(sizes, key=sizes.__getitem__)] > 1:
-            half = (sizes[name] + 1) // 2
-            if name in ("channels", "filters") and sizes[name] == now.get("groups"):
-                tied = ("channels", "filters", "groups")  # Depthwise: none can shrink alone.
-                changes |= {entry: (now[entry] + 1) // 2 for entry in tied}
-                now |= changes
-                sizes |= {
-                    entry: changes[entry] for entry in tied if entry != name and entry in sizes
-                }
-            cost *= half / sizes[name]
-            changes[name] = now[name] = sizes[name] = half
-    return changes
+        free = [name for name in names if name not in stuck]
+        while cost > limit and free and (size := now[name := max(free, key=now.__getitem__)]) > 1:
+            # In a depthwise layer none of the three can shrink alone.
+            tied = name in ("channels", "filters") and size == now.get("groups")
+            for entry in ("channels", "filters", "groups") if tied else (name,):
+                now[entry] = (now[entry] + 1) // 2
+            cost *= now[name] / size
+    return {name: value for name, value in now.items() if value != plan[name]}
 
 
 def _cost(plan: Plan) -> int:
