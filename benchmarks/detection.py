@@ -31,6 +31,7 @@ class Catch(NamedTuple):
     """From the call of `check` to its return, the start of the worker included."""
     stage: str = "random"
     """A catch in an earlier stage is the same for every seed."""
+    message: str = ""
 
 
 Catches = list[Catch | None]
@@ -42,7 +43,8 @@ def first_catch(planted: Planted, seed: int = 0, **options) -> Catch | None:
     tally, seconds = report.ops.get(planted.op), time.perf_counter() - began
     if not tally or tally.status != "fail":
         return None
-    return Catch(tally.first_failure, seconds, max(tally.stages, key=STAGES.index))
+    stage = max(tally.stages, key=STAGES.index)
+    return Catch(tally.first_failure, seconds, stage, tally.findings[0].message)
 
 
 @cache
