@@ -69,7 +69,7 @@ class Comparison:
         actual = None if self.actual is None else as_floats(self.actual)
         self.errors: Array | None = None
         # With nothing to compare, the last window is the one most likely to overhang.
-        self.focus: Index = tuple(size - 1 for size in expected.shape)
+        self.focus: Index = _last(expected)
         if self.actual is not None and self.actual.shape == self.expected.shape:
             with np.errstate(all="ignore"):
                 self.errors = differences(as_floats(self.actual), expected)
@@ -84,8 +84,8 @@ class Comparison:
         for title, values in ("expected", expected), ("actual", actual), ("error", self.errors):
             if values is not None and values.size:
                 own = Scale("error" if self.failed else "rounding", largest(values))
-                focus = self.focus if values.shape == expected.shape else (0,) * values.ndim
-                plane = Plane(values.shape, axes, focus)
+                alike = values.shape == expected.shape
+                plane = Plane(values.shape, axes, self.focus if alike else _last(values), alike)
                 self.sides.append(Side(title, values, own if title == "error" else scale, plane))
 
     @property
@@ -166,3 +166,7 @@ def feature_maps(values: Array, most: int, side: int) -> Image | None:
         return None
     planes, _ = Plane(values.shape, "", (0,) * values.ndim).stack(values, most)
     return mosaic(planes, Scale("value", largest(planes)), side, in_a_row=most)
+
+
+def _last(values: Array) -> Index:
+    return tuple(size - 1 for size in values.shape)

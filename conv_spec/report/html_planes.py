@@ -36,6 +36,7 @@ class Plane:
     shape: Index
     axes: str
     focus: Index
+    is_boxed: bool = True
 
     def __post_init__(self) -> None:
         rank = len(self.shape)
@@ -44,7 +45,7 @@ class Plane:
         by_interest = sorted(
             range(rank), key=lambda a: (self.shape[a] == 1, self.letters[a] not in "HW", -a)
         )
-        self.down, self.across = sorted(by_interest[:2])
+        self.down, self.across = sorted(by_interest[:2], key=lambda a: (self.letters[a] == "W", a))
 
     def part(self, is_long: bool = False) -> tuple[slice, ...]:
         """As much around the focus as a table holds."""
@@ -68,9 +69,8 @@ class Plane:
             moved = {self.down: row, self.across: column}
             at = tuple(moved.get(axis, place) for axis, place in enumerate(self.focus))
             marks = ["wrong"] * bool(wrong is not None and wrong[at])
-            return cell_of(
-                values[at], scale, *marks, *["focus"] * (at == self.focus), digits=digits
-            )
+            marks += ["focus"] * (self.is_boxed and at == self.focus)
+            return cell_of(values[at], scale, *marks, digits=digits)
 
         rows, columns = (range(part[a].start, part[a].stop) for a in (self.down, self.across))
         corner = "\\".join(filter(None, [self.letters[self.down], self.letters[self.across]]))
