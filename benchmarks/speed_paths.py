@@ -23,7 +23,7 @@ PATHS = {
     "pure-Python loops": f"{TOOL} check {HANDWRITTEN}:five_deep_conv --op conv2d --seed 0",
     "wrong SAME padding, with --first": f"{TOOL} check {FAULTY} --seed 0 --first",
     "wrong SAME padding, whole check": f"{TOOL} check {FAULTY} --seed 0",
-    "unknown fault, whole check": f"{TOOL} check {HANDWRITTEN}:conv_dropping_a_channel_tail --seed 0",
+    "unknown fault": f"{TOOL} check {HANDWRITTEN}:conv_dropping_a_channel_tail --seed 0",
     "corpus export as C": f"{TOOL} corpus export exported --format c",
     "TensorFlow, every op": f"{TOOL} check --seed 0",
     "unrelated pytest run": f"{PYTEST} test_other.py",
