@@ -15,6 +15,7 @@ from conv_spec.ops import OPS
 from conv_spec.ops.op import Shape
 from conv_spec.runner import Outcome, Patience, Session
 from conv_spec.runner.bench import Bench
+from conv_spec.runner.conventions import settle_conventions
 from conv_spec.spec.arguments import Array
 from conv_spec.strategies.domain import Domain
 
@@ -34,7 +35,7 @@ class Kernels:
         for op in session.source.ops or session.declared:
             if any(layer.op == op for layer in network.layers):
                 bench = Bench(session, OPS[op])
-                bench.settle_rank()
+                settle_conventions(bench)
                 self._domains[op] = bench.domain
 
     def arithmetic(self, layer: Layer) -> Arithmetic:

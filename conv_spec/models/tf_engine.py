@@ -93,14 +93,20 @@ class TensorFlowEngine:
                     "or the checkpoint is of another graph"
                 )
             definition.node.append(_standalone(node, self._local, needed))
+        assignments = _restore_variables(definition)
         with tf.Graph().as_default() as self.graph, failing_as("TensorFlow rejects the graph"):
             tf.import_graph_def(definition, name="")
         self._session = session(self.graph)
+        self._session.run(assignments)
 
     def tensor(self, name: str) -> Any:
         name = self._local.get(name, name)
         with failing_as(f"node {node_of(name)} has no output {port_of(name)}"):
             return self.graph.get_operation_by_name(node_of(name)).outputs[port_of(name)]
+
+    def holds_values(self, name: str) -> bool:
+        """False for a variable's handle or a loop's list, which cannot be fetched."""
+        return bool(self.tensor(name).dtype.is_numpy_compatible)
 
     def run(self, given: Values, wanted: Sequence[str]) -> Values:
         feeds = {self.tensor(name): value for name, value in given.items()}
@@ -117,6 +123,29 @@ class TensorFlowEngine:
             value = call.operands[name]
             given[tensor] = (value.T if transposed else value).reshape(shape)
         return self.run(given, [layer.output])[layer.output]
+
+
+def _restore_variables(definition: Any) -> list[str]:
+    """A loop takes its weights as variables, which are constants by now. Returns nodes to run."""
+    resource = tensorflow().resource.as_datatype_enum
+    constants = {node.name: node for node in definition.node if node.op == "Const"}
+    wanted = set()
+    for node in definition.node:
+        types = [*attribute(node, "T").list.type] or [attribute(node, "T").type]
+        types = [None, *node.attr["Tin"].list.type] if "Tin" in node.attr else types
+        for position, (name, kind) in enumerate(zip(node.input, types, strict=False)):
+            if kind == resource and name in constants:
+                wanted.add(name)
+                node.input[position] = f"{name}/conv_spec_handle"
+    for name in wanted:
+        handle, dtype = f"{name}/conv_spec_handle", constants[name].attr["dtype"]
+        shape = {"shape": constants[name].attr["value"].tensor.tensor_shape}
+        made = make_node(
+            handle, "VarHandleOp", dtype=dtype, shape=shape, shared_name={"s": handle.encode()}
+        )
+        assigned = make_node(f"{handle}/assign", "AssignVariableOp", [handle, name], dtype=dtype)
+        definition.node.extend([made, assigned])
+    return [f"{name}/conv_spec_handle/assign" for name in wanted]
 
 
 def _standalone(node: Node, renamed: Mapping[str, str], kept: Collection[str]) -> Node:

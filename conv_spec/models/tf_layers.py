@@ -17,6 +17,7 @@ from conv_spec.models.tf_nodes import (
     attribute,
     data_inputs,
     downstream,
+    make_node,
     node_of,
     origin,
     port_of,
@@ -59,6 +60,7 @@ class Recogniser:
         self.nodes = nodes
         self.varying = downstream({name: nodes[name] for name in order}, given)
         read = [*[tensor for name in order for tensor in data_inputs(nodes[name])], *wanted]
+        read = [it for it in read if engine.holds_values(it)]
         inner = _inside_control_flow(nodes, order)
         rank = {name: index for index, name in enumerate(order)}
         tensors = {it for it in read if node_of(it) in self.varying - inner and it not in given}
@@ -130,6 +132,8 @@ class Recogniser:
         x, y = self.values[inputs[0]], self.values[node.name]
         if node.op in WINDOWED:
             return self._windowed(node, inputs)
+        if node.op == "Conv2DBackpropInput":
+            return self._transposed(node, inputs)
         if re.fullmatch(r"(Batch)?MatMul(V\d)?", node.op):
             plain = self.values[inputs[1]].ndim == 2 and not _flag(node, "transpose_a", "adj_x")
             return Match("dense", inputs[0], {"w": inputs[1]}) if plain else None
@@ -169,6 +173,16 @@ class Recogniser:
         if op != "depthwise_conv2d":
             params["groups"] = x.shape[-1] // self.values[inputs[1]].shape[-2]
         return Match(op, inputs[0], {"w": inputs[1]}, params)
+
+    def _transposed(self, node: Node, inputs: list[str]) -> Match | None:
+        """It has the attributes of the convolution that leads from its output to its input."""
+        _, w, x = inputs
+        if not (
+            forward := self._windowed(make_node(node.name, "Conv2D", **node.attr), [node.name, w])
+        ):
+            return None
+        size = {"output_size": self.values[node.name].shape[1:3]}
+        return Match("conv2d_transpose", x, {"w": w}, forward.params | size)
 
     def _absorb(self, previous: Layer | None, add: Node) -> Layer | None:
         """`previous` and `add` as one layer, if `add` is its bias or ends a batch norm."""

@@ -74,6 +74,26 @@ def test_keras_and_saved_models(tmp_path, form):
     np.testing.assert_allclose(scores, model(image), rtol=1e-5)
 
 
+@pytest.mark.parametrize("form", ["keras", "saved model"])
+def test_a_transposed_convolution_and_a_loop(tmp_path, form):
+    tensorflow()
+    import keras
+    from keras import layers
+
+    keras.utils.set_random_seed(0)
+    stack = [layers.Conv2DTranspose(2, 3, 2, "same"), layers.Reshape((6, 16)), layers.GRU(3)]
+    model = keras.Sequential([keras.Input((3, 4, 2)), *stack, layers.Dense(2)])
+    path = tmp_path / ("net.keras" if form == "keras" else "net")
+    model.save(path) if form == "keras" else model.export(str(path), verbose=False)
+    result = trace(path)
+    first, *_, last = result.layers
+    assert (first.layer.op, first.status, first.probes) == ("conv2d_transpose", "pass", 4)
+    assert (last.layer.op, last.status, result.ok) == ("dense", "pass", True)
+    image = filters(2, 3, 4, 2)
+    scores = fetch(path, last.name, {next(iter(result.inputs)): image})
+    np.testing.assert_allclose(scores, model(image), atol=1e-6)
+
+
 def test_a_fixed_batch_in_nchw_with_fused_batch_norm(tmp_path):
     def build(tf, x):
         h = tf.nn.conv2d(x, filters(3, 3, 2, 4), 1, [[0, 0], [0, 0], [1, 2], [0, 1]], "NCHW")

@@ -61,7 +61,7 @@ def judge_dumps(
             described.add(id(dump.result))
             _describe_stray(dump, results, known, network)
         elif dump.result.matches and dump.result.status == "inconclusive":
-            dump.result.message = "it has too few digits to tell right from wrong"
+            dump.result.message = "rounding, or printing so few digits, could change every value"
     place = {it.name: index for index, it in enumerate(spots)}
     return sorted(results, key=lambda it: place.get(it.matches, -1) if it.matches else len(spots))
 

@@ -65,7 +65,7 @@ def _folded(norm: Layer, before: Layer | None, known: dict[str, Known]) -> Itera
 
     yield Known(f"the gain of {norm.name}", gain, limit=FOLDING_ERROR * np.abs(gain))
     yield shift(f"the shift of {norm.name}", 0)
-    if before and "w" in before.weights:
+    if before and "w" in before.weights and before.op != "conv2d_transpose":
         w = known[before.weights["w"].name]
         value = w.value * gain.reshape(w.value.shape[-2:] if w.depthwise else -1)
         name = f"{w.name} folded with {norm.name}"
