@@ -86,7 +86,11 @@ class Kernels:
                     y = outcome.output.reshape(out_shape(call))
                     left_out = "bias" in call.operands.keys() - form.operands.keys()
                     return Outcome(y + call.operands["bias"] if left_out else y)
-        return Outcome(None, "skipped", f"outside what {self.name} offers: {domain.only}")
+        return Outcome(
+            None,
+            "skipped",
+            f"{self.name} offers {call.op} only with {domain.only or 'other shapes'}",
+        )
 
     def _joined(self, parts: list[Call], patience: Patience) -> Outcome:
         outputs: list[Array] = []

@@ -34,6 +34,8 @@ def _lines(result: Trace, variables: bool) -> Iterator[str | Text]:
             (it.name, "end to end", "", _status(it), share_used(it), "") for it in result.end_to_end
         ]
         yield from _table(heading, [*map(layer_row, result.layers), *ends])
+        for reason in dict.fromkeys(it.message for it in result.layers if it.status == "skipped"):
+            yield f"skipped: {reason}"
     if result.dumps:
         heading = "dump", "holds", "verdict", "bound used", "as"
         yield from _table(heading, map(dump_row, result.dumps))
@@ -93,7 +95,7 @@ def dump_name(dump: DumpResult) -> str:
 
 def _finding(name: str, result: Judged) -> Iterator[str | Text]:
     yield ""
-    yield Text.assemble(name, "  ", _status(result), f"  {result.kind or ''}")
+    yield Text.assemble(name, "  ", _status(result), f"  {result.kind or ''}".rstrip())
     yield f"  {result.message or 'rounding alone could change every value'}"
     for sentence in result.explanation:
         yield f"  cause   {sentence}"
@@ -103,7 +105,7 @@ def _finding(name: str, result: Judged) -> Iterator[str | Text]:
 
 def summary_lines(result: Trace) -> Iterator[str | Text]:
     counts = result.counts
-    if "correct" in counts:
+    if "correct" in counts and result.end_to_end:
         share = counts["correct"] / counts["images"]
         yield f"{counts['correct']:,} of {_count(counts['images'], 'digit')} right ({share:.2%})"
     for what, results in ("layer", result.layers), ("dump", result.dumps):
