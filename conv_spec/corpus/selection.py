@@ -11,6 +11,8 @@ from conv_spec.arithmetic import STORAGE_FORMATS, Arithmetic
 from conv_spec.case import Call, Case
 from conv_spec.corpus.stored import StoredCase, arithmetic_of, id_of, restore
 from conv_spec.declaration import Declaration
+from conv_spec.judge import allowance_for, expected_for
+from conv_spec.judge.verdict import FLOAT32
 from conv_spec.ops import OPS, Op
 from conv_spec.strategies.domain import Domain
 from conv_spec.targets.layouts import has_batch_axis
@@ -62,19 +64,23 @@ def restate(cases: Iterable[StoredCase], kernels: Kernels) -> Iterator[Chosen]:
 
 
 def in_dtype(stored: StoredCase, dtype: str) -> Case | None:
-    """A float32 case serves any float type that holds each of its operands exactly."""
+    """A float32 case serves any float type that holds its operands exactly, and its sums."""
     own = arithmetic_of(stored).dtype
     if own == dtype:
         return restore(stored)
     dtypes = {tensor.dtype for call in stored.calls for tensor in call.inputs.values()}
     if own != "float32" or not dtypes <= set(STORAGE_FORMATS):
         return None
-    case, wanted = restore(stored), Arithmetic(dtype).numpy_dtype
+    case, wanted = restore(stored), Arithmetic(dtype)
     for call in case.calls:
         for name, values in call.operands.items():
             with np.errstate(all="ignore"):
-                call.operands[name] = values.astype(wanted)
+                call.operands[name] = values.astype(wanted.numpy_dtype)
             if not np.array_equal(call.operands[name].astype(values.dtype), values, equal_nan=True):
+                return None
+        if wanted.stored.max_exponent < FLOAT32.stored.max_exponent:
+            sizes = allowance_for(call, expected_for(call), wanted).magnitude
+            if sizes.max(initial=0) > wanted.stored.largest:
                 return None
     return case
 
