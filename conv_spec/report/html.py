@@ -1,5 +1,6 @@
 """Reports as single pages that need no script, no other file and no network."""
 
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -65,5 +66,7 @@ def write_layers_html(path: Path, result: Trace) -> None:
 
 def _page(template: str, **context: Any) -> str:
     palettes = {hue: Scale(hue, 1).palette() for hue in HUES}
-    page = _TEMPLATES.get_template(template).render(palettes=palettes, **context)
+    page = _TEMPLATES.get_template(template).render(
+        context, palettes=palettes, version=version("conv-spec")
+    )
     return page.encode(errors="replace").decode()  # A file's name need not be valid Unicode.

@@ -46,7 +46,8 @@ def cards(report: Report) -> list[Card]:
 
 def coverage(report: Report) -> list[tuple[str, str]]:
     """The terminal's lines as labels and sentences, for a browser to wrap."""
-    entries = re.split(r"\n(?=\S)", "\n".join(text.coverage_lines(report)))
+    lines = re.sub(r"-\n +", "-", "\n".join(text.coverage_lines(report)))
+    entries = re.split(r"\n(?=\S)", lines)
     return [(it[:LABEL_WIDTH].strip(), " ".join(it[LABEL_WIDTH:].split())) for it in entries if it]
 
 

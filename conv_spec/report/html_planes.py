@@ -28,6 +28,11 @@ class Table(NamedTuple):
     columns: Sequence[int]
     rows: list[tuple[int, list[Cell]]]
 
+    @property
+    def longest(self) -> int:
+        """Columns are equally wide, so that a window keeps its shape."""
+        return max(len(cell.text) for _, cells in self.rows for cell in cells)
+
 
 @dataclass
 class Plane:

@@ -138,7 +138,7 @@ def test_only_a_pass_looks_like_one(fields, status, said):
 
 
 def test_coverage_is_whole_sentences():
-    note = "not varied: " + ", ".join(["dilations"] * 30)
+    note = "not varied: " + ", ".join(["dilations", "non-contiguous"] * 30)
     root = drawn(ops={"relu": OpReport(cases=1, notes=[note], only="batch=1")})
     entries = [words(it) for it in root.findall(".//main/dl/*")]
     assert entries == ["only", "batch=1", "not covered", note]

@@ -79,6 +79,12 @@ def test_variables_alone_are_no_pass():
     assert "fc/w3x4float32" in words(root)
 
 
+def test_a_layer_that_reads_no_listed_node_stands_alone():
+    root = parse(layers_html(trace(layer("a", "constant"))))
+    assert colours(root) == {"x": "input", "a": "pass"}
+    assert not having(root, "arrow")
+
+
 def test_edges_that_overlap_get_lanes_of_their_own():
     reads = {"a": "x", "b": "a", "c": "xb", "d": "ac", "e": "ad", "f": "e", "g": "ef"}
     nodes = html_layers.nodes(trace(*[layer(name, *inputs) for name, inputs in reads.items()]))
