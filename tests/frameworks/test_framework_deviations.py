@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from framework_support import DEVIATIONS, NAMES, needs
+from framework_support import NAMES, TARGETS, needs
 
 import conv_spec
 from conv_spec.arithmetic import Arithmetic
@@ -38,20 +38,18 @@ def test_a_signature_is_wrong_and_fits_no_other_wrong_answer(deviation):
     assert not fits(np.nan_to_num(output) + 1)
 
 
-@pytest.mark.parametrize(
-    ("name", "deviation"),
-    [p for p in DEVIATIONS if not p.values[1].intermittent and "hang" not in p.values[1].kind],
-)
-def test_it_is_known_and_fails_only_a_strict_check(name, deviation):
-    options = {"settings": deviation.settings, "examples": 1, "stages": "corpus", "seed": 0}
-    report = conv_spec.check(name, op=deviation.ops[0], **options)
-    assert report.ok
-    if deviation.id in report.ops[deviation.ops[0]].stale:
-        assert report.version != deviation.version
-        pytest.skip(f"mended in {report.version}")
-    assert deviation.id in {finding.known_as for finding in report.findings}
-    report.strict = True
-    assert report.concluded().exit_status == 1
+@pytest.mark.parametrize("name", TARGETS)
+def test_each_is_met_and_fails_only_a_strict_check(name):
+    steady = [d for d in deviations_of(name) if not d.intermittent and not d.settings]
+    ops = [deviation.ops[0] for deviation in steady] or ["relu"]
+    report = conv_spec.check(name, op=ops, examples=1, stages="corpus", seed=0, strict=True)
+    met = {finding.known_as for finding in report.findings}
+    assert met <= {deviation.id for deviation in deviations_of(name)}
+    # Another version may have mended some.
+    assert met >= {deviation.id for deviation in steady if deviation.version == report.version}
+    assert report.exit_status == bool(met)
+    report.strict = False
+    assert report.concluded().ok
 
 
 @needs("onnxruntime")

@@ -70,8 +70,9 @@ class Watch:
         assert module != "onnxruntime" or os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+source = resolve({name!r})
 sys.meta_path.insert(0, Watch())
-resolve({name!r}).load(None)
+source.load(None)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 
