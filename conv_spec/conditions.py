@@ -30,6 +30,8 @@ SHORTHANDS = {
     "finite": "data!=nan|inf",
     "huge": "huge=1",
     "any-padding": "padding=valid|same|explicit|same_lower",
+    "q7": "scales=pow2, per_channel=0, left_shift=0, x_zero_point=0, y_zero_point=0, "
+    "activation=none, short_bias=1, lowest_weight<0",
 }
 SYNONYMS = {
     "kernel": ("window", "windows", "kernels", "ksize", "kernel_size", "pool_size"),
@@ -43,6 +45,7 @@ SYNONYMS = {
 }
 # Entries that every plan has, whatever its op.
 COMMON_NAMES = ("data", "memory", "huge")
+_WORDS = {"padding", "data", "memory", "rounding", "activation", "scales"}
 _CANONICAL = {word: name for name, words in SYNONYMS.items() for word in words}
 _ORDER: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -178,12 +181,12 @@ def _parse_term(word: str) -> Term:
     relation, remainder_of = relation.replace("==", "="), int(modulus) if modulus else None
     if name == "padding" and right[0].isdigit():
         name = "pads"
-    if name in ("padding", "data", "memory"):
+    if name in _WORDS:
         if relation in _ORDER or modulus:
             raise UsageError(f"{word!r}: {name} is a word, so compare it with = or !=")
         spelled = right.upper() if name == "padding" else right
         return Term(name, relation, tuple(spelled.strip("'\"").split("|")))
-    if other in names - {"padding", "data", "memory"}:
+    if other in names - _WORDS:
         return Term(name, relation, other=other, modulus=remainder_of)
     values = tuple(_parse_value(word, value) for value in right.split("|"))
     if relation in _ORDER and (len(values) > 1 or isinstance(values[0], range)):
@@ -200,7 +203,7 @@ def _parse_value(word: str, text: str) -> Any:
             return range(int(low), int(high) + 1)
         if "x" in text:
             return tuple(map(int, text.split("x")))
-        return int(text) if text.isdigit() else float(text)
+        return int(text) if text.removeprefix("-").isdigit() else float(text)
     except ValueError:
         raise UsageError(
             f"{word!r}: {text!r} is not a number, a range such as 1..4, or a pair such as 3x1"

@@ -2,10 +2,12 @@
 
 from conv_spec.declaration import Declaration
 from conv_spec.runner.bench import Bench
+from conv_spec.runner.int8_rounding import settle_rounding
 
 
 def settle_conventions(bench: Bench) -> None:
     _settle_rank(bench)
+    settle_rounding(bench)
 
 
 def _settle_rank(bench: Bench) -> None:

@@ -11,6 +11,15 @@ from conv_spec.spec.gradients import (
     dense_grad_weights,
     max_pool2d_grad,
 )
+from conv_spec.spec.int8 import (
+    activation_range,
+    avg_pool2d_int8,
+    conv2d_int8,
+    dense_int8,
+    depthwise_conv2d_int8,
+    max_pool2d_int8,
+)
+from conv_spec.spec.int8_rounding import quantize_multiplier
 from conv_spec.spec.layers import batch_norm, dense, flatten, relu, softmax
 from conv_spec.spec.pooling import (
     avg_pool1d,
@@ -22,28 +31,35 @@ from conv_spec.spec.pooling import (
 )
 
 __all__ = [
+    "activation_range",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool2d_grad",
+    "avg_pool2d_int8",
     "avg_pool3d",
     "batch_norm",
     "conv1d",
     "conv2d",
     "conv2d_grad_filter",
     "conv2d_grad_input",
+    "conv2d_int8",
     "conv2d_transpose",
     "conv3d",
     "dense",
     "dense_grad_input",
     "dense_grad_weights",
+    "dense_int8",
     "depthwise_conv2d",
+    "depthwise_conv2d_int8",
     "flatten",
     "kernel_span",
     "max_pool1d",
     "max_pool2d",
     "max_pool2d_grad",
+    "max_pool2d_int8",
     "max_pool3d",
     "output_size",
+    "quantize_multiplier",
     "relu",
     "resolve_padding",
     "same_padding",

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -12,11 +13,11 @@ from conv_spec.ops import OPS, Op
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.c_build import Build
 from conv_spec.targets.c_header import UNSUPPORTED, is_real
-from conv_spec.targets.flat import field_names, flatten_call, notes_for
+from conv_spec.targets.flat import FlatCall, array_types, field_names, flatten_call, notes_for
 from conv_spec.targets.guarded import GuardedBuffer
 from conv_spec.targets.layouts import OUTPUT, from_layout
 from conv_spec.targets.literals import literal
-from conv_spec.targets.poison import HUGE_BYTE, check_written, poison_byte
+from conv_spec.targets.poison import HUGE_BYTE, written_by
 from conv_spec.targets.target import Code, Description, Fault, Source, Support, Target
 
 # As a float this is small, so that even adding to it leaves a trace.
@@ -37,12 +38,13 @@ _CALL = """\
 params = {fields!r}
 arrays = [
 {arrays}]
-room = np.full({count} + 128, nan, arrays[0].dtype)
+room = np.full({count} + 128, {blank}, arrays[0].dtype)
+guard = room[:64].tobytes()
 actual = room[64:-64].reshape({shape})
 pointers = [ctypes.c_void_p(array.ctypes.data) for array in [*arrays, actual]]
 before = [array.tobytes() for array in arrays]
 assert library.conv_spec_{op}(struct.pack({format!r}, *params.values()), *pointers) == 0
-assert np.isnan(room[:64]).all() and np.isnan(room[-64:]).all(), "it wrote outside its output"
+assert room[:64].tobytes() == guard == room[-64:].tobytes(), "it wrote outside its output"
 assert before == [array.tobytes() for array in arrays], "it changed an input\""""
 
 
@@ -85,9 +87,9 @@ class _Entry:
     def __init__(self, library: ctypes.CDLL, op: Op) -> None:
         self._op = op
         self._function = library[f"conv_spec_{op.name}"]
-        self._function.argtypes = [ctypes.c_void_p] * (len(op.axes) + 2)
+        self._function.argtypes = [ctypes.c_void_p] * (len(array_types(op)) + 2)
         self._struct = struct.Struct("".join("id"[is_real(op, name)] for name in field_names(op)))
-        self._buffers = {name: GuardedBuffer(HUGE_BYTE) for name in op.axes}
+        self._buffers = {name: GuardedBuffer(HUGE_BYTE) for name in array_types(op)}
         self._buffers[OUTPUT] = GuardedBuffer(OUTPUT_CANARY)
         declared = Declaration()
         if declaration := getattr(library, f"conv_spec_{op.name}_declaration", None):
@@ -100,6 +102,7 @@ class _Entry:
         return _CALL.format(
             fields=flat.fields,
             arrays="".join(f"    {literal(v.copy())},  # {k}\n" for k, v in flat.operands.items()),
+            blank=OUTPUT_CANARY if flat.operands[self._op.input].dtype.kind == "i" else "nan",
             count=prod(flat.out_shape),
             shape=flat.out_shape,
             op=self._op.name,
@@ -107,13 +110,17 @@ class _Entry:
         )
 
     def __call__(self, call: Call, declared: Declaration) -> Array:
-        flat, dtype = flatten_call(call, declared), call.operands[self._op.input].dtype
+        flat = flatten_call(call, declared)
+        return written_by(partial(self._fill, call, flat, declared), call.memory)
+
+    def _fill(self, call: Call, flat: FlatCall, declared: Declaration, poison: int) -> Array:
+        dtype = call.operands[self._op.input].dtype
         given = {name: values.tobytes() for name, values in flat.operands.items()}
         placed = {name: self._buffers[name].place(len(given[name]), call.memory) for name in given}
         for name, room in placed.items():
             room.data[:] = given[name]
         out = self._buffers[OUTPUT].place(prod(flat.out_shape) * dtype.itemsize, call.memory)
-        out.fill(poison := poison_byte(call.memory))
+        out.fill(poison)
 
         params = self._struct.pack(*flat.fields.values())
         status = self._function(params, *[buffer.address for buffer in self._buffers.values()])
@@ -126,5 +133,4 @@ class _Entry:
                 raise Fault("memory", f"wrote {where} of {name}")
             if name in given and placed[name].tobytes() != given[name]:
                 raise Fault("memory", f"changed its input {name}")
-        output = from_layout(out.view(dtype).reshape(flat.out_shape), self._op, declared)
-        return check_written(output, poison)
+        return from_layout(out.view(dtype).reshape(flat.out_shape), self._op, declared)

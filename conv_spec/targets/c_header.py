@@ -5,10 +5,11 @@ from textwrap import fill
 
 from conv_spec.files import write_atomically
 from conv_spec.ops import OPS, Op
-from conv_spec.targets.flat import PADDING_CODES, field_names
+from conv_spec.targets.flat import PADDING_CODES, array_types, field_names
 
 HEADER = Path(__file__).parent / "data" / "conv_spec.h"
 UNSUPPORTED = 77
+_ELEMENTS = {None: "conv_spec_real", "float32": "float"}
 
 _TEMPLATE = """\
 /* conv_spec.h: define any of these entry points, then run `conv-spec check FILE.c`.
@@ -16,9 +17,16 @@ _TEMPLATE = """\
  * Arrays are dense, with the axes given beside each op unless you declare a layout. Write every
  * element of `out`, and nothing else. Pads are always resolved; `padding` says where they came
  * from. An optional array is never NULL: if its has_ field is 0 it holds zeros (ones for scale).
+ *
+ * int8: a term is (x + input_offset) * w, and padding adds none. Scale each sum by
+ * multiplier * 2^(shift - 31), or by `scale`; add output_offset, and clamp to the activation.
+ * Those arrays have an entry for each output channel, all equal unless per_channel. For q7
+ * kernels the scale is 2^-out_shift, and bias >> bias_shift fits int8.
  */
 #ifndef CONV_SPEC_H
 #define CONV_SPEC_H
+
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {{
@@ -66,9 +74,10 @@ def _declare(op: Op) -> str:
     counts = ", ".join(name for name in field_names(op) if not is_real(op, name))
     members = [fill(f"int {counts};", 96, initial_indent=" " * 4, subsequent_indent=" " * 8)]
     members += [f"    double {name};" for name in field_names(op) if is_real(op, name)]
-    arrays = "".join(f"const~conv_spec_real~*{name}, " for name in op.axes)
+    types = {name: _ELEMENTS.get(it, f"{it}_t") for name, it in array_types(op).items()}
+    arrays = "".join(f"const~{element}~*{name}, " for name, element in types.items())
     entry = f"int~conv_spec_{op.name}(const~conv_spec_{op.name}_params~*p, {arrays}"
-    prototype = fill(f"{entry}conv_spec_real~*out);", 96, subsequent_indent=" " * 4)
+    prototype = fill(f"{entry}{types[op.input]}~*out);", 96, subsequent_indent=" " * 4)
     lines = [
         f"/* {op.name}: {axes} -> out {op.out_axes} */".replace("N*", "N..."),
         "typedef struct {",

@@ -92,6 +92,7 @@ def present(call: Call, declared: Declaration) -> dict[str, Array]:
 def with_neutral_operands(call: Call, out_channels: int) -> Call:
     """The same call for a kernel that needs every optional operand."""
     op, dtype = OPS[call.op], call.operands[OPS[call.op].input].dtype
+    dtype = np.dtype(np.int32) if dtype.kind == "i" else dtype  # An int8 op's bias
     absent = [name for name in op.optional if name not in call.operands]
     neutral = {name: np.full(out_channels, name == "scale", dtype) for name in absent}
     return call.changed(**neutral) if absent else call

@@ -1,5 +1,7 @@
 """Fills an output buffer so that what a kernel leaves unwritten shows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from conv_spec.spec.arguments import Array
@@ -13,10 +15,15 @@ def poison_byte(memory: str) -> int:
     return NAN_BYTE if memory == "contiguous" else HUGE_BYTE
 
 
-def check_written(output: Array, byte: int) -> Array:
-    """`output`, unless some of it still holds the poison."""
-    pattern = int.from_bytes(bytes([byte]) * output.itemsize)
-    unwritten = output.view(f"u{output.itemsize}") == pattern
+def written_by(fill: Callable[[int], Array], memory: str) -> Array:
+    """The output of `fill`, which calls a kernel on a buffer of one byte, unless some is left."""
+    byte = poison_byte(memory)
+    output = fill(byte)
+    unwritten = _holds(output, byte)
+    if output.dtype.kind == "i" and unwritten.any():
+        # Any byte is a possible integer, but no result is two different ones.
+        output = output.copy()
+        unwritten &= _holds(fill(byte ^ 0xAA), byte ^ 0xAA)
     if unwritten.any():
         raise Fault(
             "memory",
@@ -25,3 +32,9 @@ def check_written(output: Array, byte: int) -> Array:
             np.where(unwritten, np.nan, output),
         )
     return output
+
+
+def _holds(output: Array, byte: int) -> Array:
+    pattern = int.from_bytes(bytes([byte]) * output.itemsize)
+    found: Array = output.view(f"u{output.itemsize}") == pattern
+    return found

@@ -10,10 +10,11 @@ from conv_spec.case import Call
 from conv_spec.declaration import Declaration
 from conv_spec.errors import UsageError
 from conv_spec.ops import Op
+from conv_spec.ops.int8 import Quantized
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.layouts import from_layout, present, shape_in_layout, with_neutral_operands
 from conv_spec.targets.literals import literal
-from conv_spec.targets.poison import check_written, poison_byte
+from conv_spec.targets.poison import poison_byte, written_by
 from conv_spec.targets.target import Fault, Support
 
 # A name that means two things, such as `kernel`, takes the first that the op has.
@@ -38,6 +39,17 @@ SPELLINGS = {
     "scale": "gamma weight",
     "offset": "beta bias shift",
     "epsilon": "eps variance_epsilon",
+    "x_scale": "input_scale in_scale",
+    "w_scale": "w_scales weight_scale weight_scales filter_scale filter_scales",
+    "y_scale": "output_scale out_scale",
+    "x_zero_point": "x_zp x_zero input_zero_point input_zp in_zp",
+    "y_zero_point": "y_zp y_zero output_zero_point output_zp out_zero_point out_zp",
+    "input_offset": "in_offset",
+    "output_offset": "out_offset",
+    "multiplier": "multipliers mult output_multiplier out_mult",
+    "shift": "shifts output_shift",
+    "activation_min": "act_min output_activation_min qmin",
+    "activation_max": "act_max output_activation_max qmax",
     "out": "output",
     "out_shape": "output_shape",
 }
@@ -76,6 +88,9 @@ class Binding:
             only += ", padding!=SAME"  # Frameworks disagree on what it adds to SAME.
         if sizing and op.sizing:
             takes.add(op.sizing)
+        if isinstance(op, Quantized):
+            takes, limits = op.told(takes, self.name)
+            only += f", {limits}" * bool(limits)
         self.support = Support(
             declared | Declaration(only.lstrip(", ")), frozenset(takes), (*notes,)
         )
@@ -86,8 +101,14 @@ class Binding:
         returned = self.function(*positional, **by_name)
 
         if "out" in offered and (returned is offered["out"] or np.ndim(returned) == 0):
-            output = from_layout(offered["out"], self.op, declared)
-            return check_written(output, poison_byte(call.memory))
+
+            def filled(byte: int) -> Array:
+                if byte != poison_byte(call.memory):  # The call above had that one.
+                    offered["out"].view(np.uint8).fill(byte)
+                    self.function(*positional, **by_name)
+                return from_layout(offered["out"], self.op, declared)
+
+            return written_by(filled, call.memory)
         if isinstance(returned, tuple) and returned and hasattr(returned[0], "shape"):
             returned = returned[0]  # (output, cache)
         output = np.asarray(returned)
@@ -147,13 +168,15 @@ class Binding:
             default = asked[name].default if name in asked else None
             if isinstance(default, list | tuple) and len(default) == len(offered[name]) + 2:
                 offered[name] = type(default)([1, *offered[name], 1])  # TensorFlow's form
+        if isinstance(op, Quantized):
+            offered |= op.prepared(call)
         return offered | present(call, declared)
 
     def _match_parameters(self) -> list[str]:
         op, notes = self.op, []
         offered = [*op.axes, *op.param_names, *op.extensions]
         offered += [name for name in ("pads", "output_padding") if name in op.bundles]
-        offered += ["out", "out_shape"]
+        offered += [*(op.extra_names if isinstance(op, Quantized) else ()), "out", "out_shape"]
         if op.gradient_of and op.gradient_of not in offered:
             offered.append(op.gradient_of)
         try:

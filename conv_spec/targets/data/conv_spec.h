@@ -3,9 +3,16 @@
  * Arrays are dense, with the axes given beside each op unless you declare a layout. Write every
  * element of `out`, and nothing else. Pads are always resolved; `padding` says where they came
  * from. An optional array is never NULL: if its has_ field is 0 it holds zeros (ones for scale).
+ *
+ * int8: a term is (x + input_offset) * w, and padding adds none. Scale each sum by
+ * multiplier * 2^(shift - 31), or by `scale`; add output_offset, and clamp to the activation.
+ * Those arrays have an entry for each output channel, all equal unless per_channel. For q7
+ * kernels the scale is 2^-out_shift, and bias >> bias_shift fits int8.
  */
 #ifndef CONV_SPEC_H
 #define CONV_SPEC_H
+
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
