@@ -10,7 +10,8 @@ from conv_spec.ops.windowed import Windowed
 from conv_spec.report.html_windows import window_of
 
 SMALL = "size<=5, kernel<=3, dilations<=2, batch<=2, channels<=4, work<20000"
-WINDOWED = {name: op for name, op in OPS.items() if isinstance(op, Windowed)}
+# Saturation hides what an int8 output depends on. Its windows are those of the float op.
+WINDOWED = {name: op for name, op in OPS.items() if isinstance(op, Windowed) and "int8" not in name}
 SCATTERING = [
     name for name, op in WINDOWED.items() if op.gradient_of == "x" or op.sums_over_filters
 ]
