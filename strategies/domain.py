@@ -25,7 +25,7 @@ class Domain:
         self.terms = [single for term in parse(only) for single in term.per_axis(op)]
         self.huge = Term("huge", "=", (1,)) in self.terms
         self.terms = [term for term in self.terms if term.name != "huge"]
-        self.choices = {**op.choices, "data": tuple(RECIPES), "memory": MEMORY_FORMS}
+        self.choices = {**op.choices, "data": op.recipes or tuple(RECIPES), "memory": MEMORY_FORMS}
         self.simplest: Plan = op.simplest | {"data": "counting", "memory": "contiguous", "seed": 0}
         self.held = self._hold_extensions()
         """The opt-in entries that no constraint asks for, at their defaults."""
@@ -60,7 +60,7 @@ class Domain:
         """Whether one entry may have this value, the others aside."""
         if name in self.held:
             return bool(value == self.held[name])
-        if name in self.op.opt_in_choices:
+        if name == "data" or name in self.op.opt_in_choices:
             return value in self.choices[name]
         return name not in self._allowed or self._nearest(name, value) == value
 

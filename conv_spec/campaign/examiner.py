@@ -16,6 +16,7 @@ from conv_spec.case import Case, Plan
 from conv_spec.diagnose.deviations import deviations_of
 from conv_spec.diagnose.diagnosis import Diagnosis
 from conv_spec.diagnose.investigator import Investigator
+from conv_spec.diagnose.ledger import Ledger
 from conv_spec.ops import Op
 from conv_spec.runner import Bench, Session, Trial
 from conv_spec.strategies.dice import Dice
@@ -45,7 +46,8 @@ class Examiner:
             for deviation in (deviations_of(described.name) if known else ())
             if deviation.applies(op.name, described.settings, bench.arithmetic)
         ]
-        self.investigator = Investigator(bench, self.deviations, settings.accepted)
+        self.ledger = Ledger(bench, self.deviations, settings.accepted)
+        self.investigator = Investigator(self.ledger)
         self._dtype = (
             bench.trial(sample(bench.domain, Dice.seeded(0))).call.operands[op.input].dtype
         )
@@ -60,8 +62,7 @@ class Examiner:
     @property
     def finished(self) -> bool:
         """Whether it is pointless, or unwanted, to run more cases."""
-        failed = any(not fault.known_as for fault in self.investigator.faults)
-        return self.investigator.hopeless or (failed and self.settings.stop_at_first)
+        return self.ledger.hopeless or (bool(self.ledger.faults) and self.settings.stop_at_first)
 
     def run_plans(self, plans: list[Plan], stage: str) -> int:
         """Runs plans in order for as long as there is time, and says how many were judged."""
@@ -126,10 +127,10 @@ class Examiner:
         """Diagnoses the earlier findings that this run's own do not account for."""
         while self._drafts:
             case, draft = self._drafts[0]
-            known = [self._finding(fault) for fault in self.investigator.faults]
+            known = [self._finding(fault) for fault in self.ledger.faults]
             if not self.finished and all(draft.case.id != other.case.id for other in known):
                 trial = self._replayed(case) if self._takes(case) else None
-                if trial and trial.failed and not self.investigator.owns(trial):
+                if trial and self.ledger.is_new(trial) and not self.ledger.history:
                     self._investigate(trial)
             del self._drafts[0]
             self.send()
@@ -147,13 +148,13 @@ class Examiner:
                 self.tally.stale += [deviation.id] * (passed and not deviation.intermittent)
 
     def send(self, *drafts: Finding) -> None:
-        tally, investigator, plans = self.tally, self.investigator, self._judged
+        tally, ledger, plans = self.tally, self.ledger, self._judged
         counts = kinds_among(self.op, plans)
         tally.reached = {
             kind: tally.reached.get(kind, 0) + counts.get(kind, 0)
             for kind in counts | tally.reached
         }
-        faults = [*investigator.faults, *investigator.known.values()]
+        faults = [*ledger.faults, *(fault for fault in ledger.known.values() if fault.count)]
         findings = [brought_up_to_date(self._finding(fault), fault) for fault in faults]
         snapshot = replace(
             tally,
@@ -167,10 +168,10 @@ class Examiner:
         self._send(Update(self.op.name, snapshot, geometry_hashes(self.op, plans)))
 
     def _wanted(self, batch: list[Trial]) -> list[Trial]:
-        if not self.investigator.faults and not self.deviations:
+        if not self.ledger.faults and not self.deviations:
             return batch
-        admitted = list(filter(self._admits, batch)) if self.investigator.faults else batch
-        wanted = [trial for trial in admitted if not self.investigator.avoids(trial.plan)]
+        admitted = list(filter(self._admits, batch)) if self.ledger.faults else batch
+        wanted = [trial for trial in admitted if not self.ledger.avoids(trial.plan)]
         self.tally.avoided += len(admitted) - len(wanted)
         return wanted
 
@@ -206,7 +207,7 @@ class Examiner:
             tally.inconclusive += not verdict.conclusive
             tally.bound_used = max(tally.bound_used, verdict.bound_used)
             return True
-        return self.investigator.count(trial)
+        return self.ledger.count(trial)
 
     def _investigate(self, trial: Trial, later_calls: int = 0) -> None:
         self.tally.first_failure = self.tally.first_failure or self.tally.cases

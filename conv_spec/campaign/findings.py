@@ -39,7 +39,7 @@ def finding_of(fault: Diagnosis, bench: Bench, asked: Declaration) -> Finding:
             for variant in variants
             for m in [variant.mistake]
         ],
-        notes=list(filter(None, fault.notes)),
+        notes=list(filter(None, [fault.likeness, *fault.notes])),
         case=store(case, tags=names(variants), arithmetic=bench.arithmetic),
         actual=None if output is None else listed(output.astype(float)),
         options=[*session.source.options(), *options] if session.source.words else [],

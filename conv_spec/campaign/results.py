@@ -124,7 +124,7 @@ class Report(Struct, kw_only=True):
     @property
     def unmatched(self) -> list[str]:
         """The accepted differences that no failure met, although their ops were checked."""
-        met = {name for finding in self.findings for name in finding.known_as.split("; ")}
+        met = {finding.known_as for finding in self.findings}
         whole = self.complete and len(self.shards) == self.of_shards
         return [name for name, ops in self.accepted.items() if whole and ops and name not in met]
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.diagnose.catalogue import Variant, variants_for
 from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, Observation
 
 MOST_MISTAKES = 3
-SCREENED_FAILURES = 12
+SCREENED_FAILURES, PAIR_SCREENS = 12, 3
 # A mistake must get this share of the failures that it predicts right. Another fault may
 # spoil the rest.
 LEAST_HIT_RATE = 0.6
@@ -67,7 +67,7 @@ def search(
         options = [(*base, variant) for variant in free]
         best = _best(options, sample, base, failing, passing)
         if not best and not base:
-            best = _best(_pairs(free, left), sample, base, failing, passing)
+            best = _best(_pairs(free, left), left, base, failing, passing)
         if not best:
             break
         carried = [(*rival, *best[0][len(base) :]) for rival in found.rivals]
@@ -76,17 +76,17 @@ def search(
 
 
 def _pairs(variants: Sequence[Variant], failing: Sequence[Evidence]) -> list[Hypothesis]:
-    """Two mistakes of which neither ever shows alone, screened on one telling case."""
-    with_output = [e for e in failing if e.output is not None]
-    if not with_output:
-        return []
-    case = next((e for e in with_output if e.expected.size >= 8), with_output[-1])
-    usual = [v for v in variants if v in v.mistake.variants[:2] and case.separates((v,), ())]
-    return [
-        pair
-        for pair in combinations(usual, 2)
-        if pair[0].mistake is not pair[1].mistake and case.fit(pair) is Fit.REPRODUCES
-    ]
+    """Two mistakes of which neither accounts for enough alone, screened where both show."""
+    telling = [e for e in failing if e.output is not None and e.expected.size >= 4] or failing
+    usual = [v for v in variants if v in v.mistake.variants[:2]]
+    both_show = (e for e in telling if not any(e.accounted_for_by((v,)) for v in variants))
+    pairs: dict[Hypothesis, None] = {}
+    for case in islice(both_show, PAIR_SCREENS):
+        bearing = [variant for variant in usual if case.separates((variant,), ())]
+        for pair in combinations(bearing, 2):
+            if pair[0].mistake is not pair[1].mistake and case.fit(pair) is Fit.REPRODUCES:
+                pairs[pair] = None
+    return list(pairs)
 
 
 def _best(

@@ -17,7 +17,9 @@ ROUNDS, NEAR_PROBES, FAR_PROBES, PROBES_PER_TERM = 4, 70, 20, 14
 REMEMBERED_FAILURES = 1000
 # A few failures may belong to another fault. More than this share refute a term.
 STRAY_SHARE = 0.02
-MOST_TERMS = 5
+MOST_TERMS, LEAST_EXCLUDED, FEW_PROBES = 5, 3, 60
+# Terms of at least this weight, which are on a call's own sizes and parameters, are tried first.
+PLAIN = 0.84
 OBVIOUS = ("size>1", "out_size>1", "inputs>1", "outputs>1")
 MODULI = (2, 4, 8, 16, 32, 64, 3)
 COMPARED = (
@@ -51,7 +53,9 @@ class Condition:
 
     @property
     def terms(self) -> list[Term]:
-        return self.shapes + [Term("data", "=", self.recipes)] * bool(self.recipes)
+        # Next to a named cause, it goes without saying that a single pixel can hide it.
+        shapes = [term for term in self.shapes if not (self.has_cause and str(term) in OBVIOUS)]
+        return shapes + [Term("data", "=", self.recipes)] * bool(self.recipes)
 
     def suggests(self, plan: Plan) -> bool:
         """Whether a failure on this plan could be the same fault."""
@@ -71,9 +75,7 @@ class Condition:
             self.shapes = [term for term in self.shapes if term.describes(self.op, plan)]
 
     def learn(self) -> None:
-        terms = separate(self.op, self.counted, self.probed, self.passing)
-        # Next to a named cause, it goes without saying that a single pixel can hide it.
-        self.shapes = [term for term in terms if not (self.has_cause and str(term) in OBVIOUS)]
+        self.shapes = separate(self.op, self.counted, self.probed, self.passing)
 
 
 def infer_condition(
@@ -82,7 +84,8 @@ def infer_condition(
     """Where the fault `shows`, and the probes in which it did."""
     op, near, bench.spent = bench.op, Neighbours(bench.domain, smallest.plan), 0
     found, showing = Condition(op, counted=[smallest.plan], has_cause=has_cause), [smallest]
-    plans = [*near.mirrored(), *near.along_each_entry()]
+    found.counted += [trial.plan for trial in bench.probe(near.mirrored()) if shows(trial)]
+    plans = near.along_each_entry()
     for remaining in range(ROUNDS, 0, -1):
         # Each round may use its share of what is left, so that dear probes still refine.
         limit = bench.spent + (1 - bench.spent) / min(remaining, 2)
@@ -130,18 +133,26 @@ def separate(op: Op, sure: list[Plan], probed: list[Plan], passing: list[Plan]) 
         and holds[: len(sure)].all()
         and (~holds).sum() <= STRAY_SHARE * len(failing)
     }
+    # Where probes were cheap, a term that rules out only a few of them may be chance.
+    least = LEAST_EXCLUDED if len(passing) > FEW_PROBES else 1
     terms: list[Term] = []
     left = np.ones(len(passing), bool)
-    while excludes and len(terms) < MOST_TERMS:
-        best = max(excludes, key=lambda t: (excludes[t][0] & left).sum() * excludes[t][1])
-        if (excludes[best][0] & left).sum() < max(1, 0.05 * left.sum()):
-            break
-        terms.append(best)
-        left &= ~excludes[best][0]
-    for term in list(terms):
-        others = np.any([excludes[t][0] for t in terms if t is not term], axis=0)
-        if not (excludes[term][0] & ~others.astype(bool)).any():
-            terms.remove(term)
+    for least_weight in (PLAIN, 0):
+        open_to = {t: pair for t, pair in excludes.items() if pair[1] >= least_weight}
+        while open_to:
+            best = max(open_to, key=lambda t: (open_to[t][0] & left).sum() * open_to[t][1])
+            if (open_to[best][0] & left).sum() < max(least, 0.05 * left.sum()):
+                break
+            terms.append(best)
+            left &= ~open_to[best][0]
+
+    def own_share(term: Term) -> float:
+        others = [excludes[other][0] for other in terms if other is not term]
+        alone = excludes[term][0] & ~np.any(others, axis=0).astype(bool)
+        return float(alone.sum() * min(excludes[term][1] / PLAIN, 1) + excludes[term][1] / 100)
+
+    while terms and (own_share(min(terms, key=own_share)) < least - 0.5 or len(terms) > MOST_TERMS):
+        terms.remove(min(terms, key=own_share))
     return sorted(terms, key=lambda term: _reading_order(op, term))
 
 
@@ -160,7 +171,7 @@ def _candidates(op: Op, failing: Plan, sure: int) -> Iterator[tuple[Term, float]
                 yield Term(name, "!=", (word,)), 0.9
             continue
         yield Term(name, "=", (first,)), weight * (0.99 if name not in op.optional else 1.01)
-        if isinstance(first, float):
+        if isinstance(first, float) or len(op.choices.get(name, ())) > 2:
             yield Term(name, "!=", (op.simplest[name],)), weight
             continue
         largest = np.sort(values.max(axis=0))
@@ -170,6 +181,8 @@ def _candidates(op: Op, failing: Plan, sure: int) -> Iterator[tuple[Term, float]
             weight,
         )
         yield Term(name, "<", (int(largest[-1]) + 1,)), weight * 0.5
+        if name.startswith("pad"):
+            continue
         for modulus in MODULI:
             yield Term(name, "!=", (0,), modulus=modulus), weight * 0.9
             yield Term(name, "=", (first % modulus,), modulus=modulus), weight * 0.85

@@ -27,6 +27,8 @@ class Diagnosis:
     condition: Condition | None = None
     where: str = ""
     notes: list[str] = field(default_factory=list)
+    likeness: str = ""
+    """What its wrong outputs look like, where no mistake explains the kernel as a whole."""
     known_as: str = ""
     """The known deviation or accepted difference that it is."""
     count: int = 1
@@ -36,3 +38,20 @@ class Diagnosis:
     @property
     def terms(self) -> list[Term]:
         return self.condition.terms if self.condition else []
+
+    def absorbs(self, other: "Diagnosis") -> bool:
+        """Takes in a later diagnosis that is this fault again, met outside its condition."""
+        mine, theirs = self.condition, other.condition
+        if self.variants or other.variants or not mine or not theirs or self.kind != other.kind:
+            return False
+        same = self.likeness == other.likeness and self.trial.family == other.trial.family
+        overlap = any(map(mine.suggests, theirs.counted)) or theirs.suggests(self.trial.plan)
+        if not same or not (self.likeness or overlap):
+            return False
+        self.count += 1
+        self.where = self.where if self.where == other.where else ""
+        mine.probed += theirs.probed
+        mine.passing += theirs.passing
+        for plan in theirs.counted:
+            mine.admit(plan)
+        return True

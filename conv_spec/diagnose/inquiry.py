@@ -89,9 +89,9 @@ def likeness(bench: Bench, showing: list[Trial], known: Hypothesis) -> str:
     return "where it fails, its outputs are as if " + " and ".join(map(str, new))
 
 
-def accepting_declaration(arithmetic: Arithmetic, showing: list[Trial]) -> str:
-    """The option under which every one of these imprecise outputs would pass."""
-    for option, value in LOOSER_ARITHMETIC:
+def accepting_declaration(arithmetic: Arithmetic, showing: list[Trial], named: list[str]) -> str:
+    """An option under which all these imprecise outputs would pass, with a `named` type if any."""
+    for option, value in sorted(LOOSER_ARITHMETIC, key=lambda pair: pair[1] not in named):
         looser = replace(arithmetic, **{option: value})
         if all(
             trial.outcome.output is not None and judge(trial.call, trial.outcome.output, looser).ok

@@ -65,6 +65,11 @@ class Op(ABC):
     factors: int = 1
     """How many operands are multiplied together, which limits how large each may be."""
     largest_input: float = float("inf")
+    recipes: tuple[str, ...] = ()
+    """Its own data recipes, from the most readable on, if it has a `build`."""
+    unswept: tuple[str, ...] = ()
+    """The `choices` that do not bear on geometry, which the sweep draws rather than crosses."""
+    precision_rule: str = "V2"
 
     def __init__(self, name: str, rule: str, acceptance: Rule) -> None:
         self.name = name
@@ -114,6 +119,10 @@ class Op(ABC):
 
     def params(self, plan: Plan) -> dict[str, Any]:
         return {name: plan[name] for name in self.param_names}
+
+    def build(self, plan: Plan) -> Call | None:
+        """The call that a plan stands for, if the float data recipes do not suit the op."""
+        return None
 
     def extension_defaults(self) -> dict[str, Any]:
         """The value of each extension in a call that leaves it out."""

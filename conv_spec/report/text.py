@@ -86,7 +86,7 @@ def explanation(finding: Finding) -> list[tuple[str, str]]:
     if not finding.mistakes and finding.kind in ("value", "shape") and finding.diagnosed:
         entries.append(("cause", "none of the known mistakes explains it"))
     own_rule = RULE_OF_KIND.get(finding.kind, OPS[finding.case.op].rule)
-    own_rule = "V2" if finding.kind == "precision" else own_rule
+    own_rule = OPS[finding.case.op].precision_rule if finding.kind == "precision" else own_rule
     rules = [cause.rule for cause in finding.mistakes] or [f"{own_rule}: {RULES[own_rule]}"]
     entries += [("rule", rule) for rule in dict.fromkeys(rules)]
     entries += [("mend", cause.mend) for cause in finding.mistakes]

@@ -1,6 +1,6 @@
 """One op of one target, ready to be asked: builds calls, runs them and judges the outputs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -18,7 +18,7 @@ NOT_RUN = Outcome(None, "skipped")
 FIRST_CALL_FACTOR = 3
 # What one probe costs, as a share of what one step of a diagnosis may spend. Counting rather
 # than timing keeps a diagnosis repeatable.
-PROBE, QUICK_DEATH, RUNAWAY, SLOW_DEATH = 1 / 2000, 1 / 120, 1 / 25, 1 / 6
+PROBE, QUICK_DEATH, DEAR_DEATH, SLOW_DEATH = 1 / 2000, 1 / 120, 1 / 25, 1 / 6
 
 
 @dataclass(slots=True)
@@ -68,6 +68,10 @@ class Bench:
         self.notes: list[str] = []
         self.conventions: dict[str, str] = {}
         """Which of several right answers the kernel was found to give."""
+        self.restate: Callable[[Call], Call] = lambda call: call
+        """Puts a stored call under those conventions."""
+        self.review: Callable[[Trial], Trial] = lambda trial: trial
+        """Has the last word on each verdict, where a convention must hold for the whole run."""
         self.declare(self.declared)
 
     @property
@@ -84,6 +88,7 @@ class Bench:
 
     def given(self, call: Call) -> Trial:
         """A trial of a call that comes with its values."""
+        call = self.restate(call)
         plan = self.op.plan_of(call) | {"data": call.data_kind(), "seed": 0}
         return Trial(plan, call, generated=False)
 
@@ -139,6 +144,6 @@ class Bench:
         else:
             verdict = Verdict(outcome.kind, outcome.message)
             if outcome.died:
-                quick = RUNAWAY if outcome.message in RAN_AWAY else QUICK_DEATH
+                quick = QUICK_DEATH if outcome.kind == "crash" else DEAR_DEATH
                 self.spent += quick if self.session.restarts_quickly else SLOW_DEATH
-        return Trial(trial.plan, trial.call, trial.generated, outcome, verdict)
+        return self.review(Trial(trial.plan, trial.call, trial.generated, outcome, verdict))

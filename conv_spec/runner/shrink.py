@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 from conv_spec.case import Call, Plan
 from conv_spec.runner.bench import Bench, Trial
-from conv_spec.strategies.data import RECIPES
 from conv_spec.strategies.domain import Domain
 
 Predicate: TypeAlias = Callable[[Trial], bool]
@@ -28,7 +27,7 @@ class _Shrinker:
     def run(self) -> Trial:
         # Plain integers show most faults at any shape. Counting from 0 hides some, so it is last.
         if not self.attempt(data="integers") and not self.best.generated:
-            any(self.attempt(data=name) for name in RECIPES)
+            any(self.attempt(data=name) for name in self.domain.choices["data"])
         if not self.best.generated:
             return self.best
         self.attempt(memory="contiguous")

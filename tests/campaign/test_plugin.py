@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from commands import HANDWRITTEN, wait_until, write
@@ -13,12 +14,7 @@ import os, sys
 sys.path.append({str(HANDWRITTEN.parent)!r})
 from handwritten import max_pool_padded_with_zeros as max_pool2d, right_conv as conv2d
 """
-SERVER = "import execnet.script.socketserver as s, execnet; " + (
-    "model = execnet.gateway_base.get_execmodel('thread'); "
-    "socket = s.bind_and_listen('127.0.0.1:0', model); "
-    "print(socket.getsockname()[1], file=open('port', 'w'), flush=True); "
-    "s.startserver(socket, loop=False)"
-)
+SERVER = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]
 
 
 def pytest_run(*words, **options):
@@ -57,6 +53,10 @@ def test_a_bad_target_is_a_collection_error_without_a_traceback():
     assert "UsageError" not in printed
 
 
+def port_in(log):
+    return re.findall(r"'127.0.0.1', (\d+)", log.read_text())
+
+
 def over_gateways(*words, conftest=""):
     """Runs the tests on two socket gateways, and returns what the controller printed."""
     gateways = []
@@ -66,11 +66,10 @@ def over_gateways(*words, conftest=""):
             write_tests(folder)
             write(f"{folder}/conftest.py", conftest)
             if folder.name != "controller":
-                server = subprocess.Popen([sys.executable, "-c", SERVER], cwd=folder)
-                stack.callback(server.wait)
+                log = stack.enter_context((folder / "log").open("w"))
+                server = stack.enter_context(subprocess.Popen(SERVER, cwd=folder, stdout=log))
                 stack.callback(server.kill)
-                port = folder / "port"
-                number = wait_until(lambda port=port: port.exists() and port.read_text().strip())
+                number = wait_until(partial(port_in, folder / "log"))[0]
                 gateways += ["--tx", f"socket=127.0.0.1:{number}//chdir={folder.resolve()}"]
         options = ["-d", *gateways, "--max-worker-restart=0", "--conv-spec-shards=3"]
         return pytest_run(*options, *words, "test_mine.py", cwd="controller").stdout

@@ -40,7 +40,11 @@ def test_an_entry_that_no_longer_matches_is_flagged():
 
 @pytest.mark.parametrize(
     ("entry", "words"),
-    [('"bias-mising"', "Did you mean bias-missing"), ("{why = 1}", "unknown field"), ("[", "line")],
+    [
+        ('"bias-mising"', "Did you mean bias-missing"),
+        ("{why = 1}", "unknown field"),
+        ("[", "Unclosed"),
+    ],
 )
 def test_a_bad_entry_is_refused(entry, words):
     accept(entry)

@@ -4,7 +4,16 @@ import pytest
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.diagnose import Observation, explain
-from conv_spec.diagnose.catalogue import MISTAKES, emulate
+from conv_spec.diagnose.catalogue import (
+    emulate,
+    filters,
+    layers,
+    layouts,
+    padding,
+    pooling,
+    results,
+    steps,
+)
 from conv_spec.judge import expected_for
 from conv_spec.ops import OPS
 from conv_spec.spec.rules import RULES
@@ -12,7 +21,11 @@ from conv_spec.strategies.data import build
 from conv_spec.strategies.domain import Domain
 from conv_spec.strategies.runs import generate
 
-ORDINARY = [m for m in MISTAKES.values() if m.ops and m.ops[0] in list(OPS)[:9]]
+ORDINARY = [
+    mistake
+    for module in (padding, pooling, filters, steps, layers, results, layouts)
+    for mistake in module.MISTAKES
+]
 
 
 @cache

@@ -43,6 +43,7 @@ def test_a_networks_layers_fit_each_other_and_end_in_probabilities(network):
     np.testing.assert_allclose(x.sum(axis=-1), 1)
 
 
+@pytest.mark.filterwarnings("ignore:Generating overly large repr")
 def test_networks_include_two_convolutions_and_a_pool_in_a_row():
     def has_block(network):
         return "conv2d conv2d max_pool2d" in " ".join(layer.op for layer in network.layers)

@@ -94,8 +94,8 @@ MISTAKES = [
         "do not flip the kernel: this op is a cross-correlation",
         {
             "": on_operand("w", lambda w: np.flip(w, tuple(range(w.ndim - 2)))),
-            "top to bottom only": on_operand("w", lambda w: w[::-1]),
-            "left to right only": on_operand("w", lambda w: np.flip(w, -3)),
+            "along its first axis only": on_operand("w", lambda w: w[::-1]),
+            "along its last axis only": on_operand("w", lambda w: np.flip(w, -3)),
         },
     ),
     Mistake(

@@ -1,0 +1,150 @@
+"""The faults found so far in one op, and which of them a further failure belongs to."""
+
+from collections.abc import Sequence
+
+from conv_spec.case import Plan
+from conv_spec.conditions import describes, parse
+from conv_spec.diagnose.accepted import Accepted
+from conv_spec.diagnose.causes import names
+from conv_spec.diagnose.condition import Condition
+from conv_spec.diagnose.deviations import Deviation
+from conv_spec.diagnose.diagnosis import Diagnosis
+from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis
+from conv_spec.diagnose.inquiry import evidence_of
+from conv_spec.runner import Bench, Trial
+from conv_spec.runner.shrink import READABLE
+
+MOST_FAULTS = 6
+# Once a fault is known to kill the worker, this many more deaths end the search for it.
+DEATHS_BEFORE_AVOIDING, MOST_RUNAWAYS = 12, 12
+# With a history fault known, this many other failures are still tried in a fresh process.
+RECHECKS = 25
+
+
+class Ledger:
+    def __init__(
+        self, bench: Bench, deviations: Sequence[Deviation], accepted: Sequence[Accepted]
+    ) -> None:
+        self.bench, self.op = bench, bench.op
+        self.deviations = deviations
+        self.accepted = [entry for entry in accepted if entry.concerns(self.op.name)]
+        self.faults: list[Diagnosis] = []
+        self.known: dict[str, Diagnosis] = {}
+        """Known deviations and accepted differences that have shown."""
+        self.mistakes: Hypothesis = ()
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether more cases could show nothing new."""
+        runaways = sum(fault.count for fault in self.faults if fault.trial.ran_away)
+        return len(self.faults) >= MOST_FAULTS or runaways >= MOST_RUNAWAYS
+
+    @property
+    def history(self) -> Diagnosis | None:
+        return next((fault for fault in self.faults if fault.kind == "history"), None)
+
+    def avoids(self, plan: Plan) -> bool:
+        """Whether a case would only kill the worker again, in a way that is already known."""
+        if any(known.corrupts and known.covers(self.op.name, plan) for known in self.deviations):
+            return True
+        deaths = DEATHS_BEFORE_AVOIDING if self.bench.session.restarts_quickly else 0
+        return any(
+            (fault.trial.ran_away or fault.count > deaths) and describes(fault.terms, self.op, plan)
+            for fault in (*self.faults, *self.known.values())
+            if fault.trial.outcome.died and fault.kind != "history"
+        )
+
+    def count(self, trial: Trial) -> bool:
+        """Counts a failure toward a fault that is already known. False if there is none."""
+        fault, reproduced = self._owner(trial)
+        if not fault and self.history and self.history.count > RECHECKS:
+            fault = self.history
+        if fault:
+            fault.count += 1
+            fault.explained += reproduced
+            if fault.condition and not fault.known_as:
+                fault.condition.admit(trial.plan)
+        return fault is not None
+
+    def is_new(self, trial: Trial) -> bool:
+        return trial.failed and self._owner(trial)[0] is None
+
+    def reproduces(self, trial: Trial) -> bool:
+        """Whether the mistakes found so far account for a failure."""
+        known = self.mistakes
+        return bool(known) and evidence_of(self.bench, trial).accounted_for_by(known)
+
+    def active(self, seen: Evidence) -> Hypothesis:
+        """Those of the mistakes that bear on this call's output."""
+        active, fit = self.mistakes, seen.fit(self.mistakes)
+        for variant in self.mistakes:
+            fewer = tuple(other for other in active if other != variant)
+            if seen.fit(fewer) is fit and (
+                fit is Fit.REPRODUCES or not seen.separates(active, fewer)
+            ):
+                active = fewer
+        return active
+
+    def _owner(self, trial: Trial) -> tuple[Diagnosis | None, bool]:
+        """The fault that a failure belongs to, and whether its causes reproduce the output."""
+        for deviation in self.deviations:
+            if deviation.matches(trial, self.bench.arithmetic):
+                return self._known_as(deviation.id, trial, deviation.when, deviation.what), True
+        entries = [e for e in self.accepted if describes(parse(e.when), self.op, trial.plan)]
+        for entry in entries:
+            if not entry.cause:
+                return self._known_as(str(entry), trial, entry.when, entry.reason), True
+
+        active, reproduced = self._mistakes_behind(trial)
+        by_cause = {entry.cause: entry for entry in entries}
+        unaccepted = {variant for variant in active if variant.mistake.name not in by_cause}
+        if active and not unaccepted:
+            entry = by_cause[names(active)[0]]
+            return self._known_as(
+                str(entry), trial, entry.when, entry.reason, active[:1]
+            ), reproduced
+        owners = [fault for fault in self.faults if unaccepted & set(fault.variants)]
+        if owners and unaccepted <= {variant for fault in owners for variant in fault.variants}:
+            return owners[0], reproduced
+        if active and reproduced:
+            return None, False
+        return next((fault for fault in self.faults if _resembles(trial, fault)), None), False
+
+    def _mistakes_behind(self, trial: Trial) -> tuple[Hypothesis, bool]:
+        if not self.mistakes:
+            return (), False
+        seen = evidence_of(self.bench, trial)
+        reproduced = seen.accounted_for_by(self.mistakes)
+        # On extreme data a kernel's own overflow and rounding can hide the likeness.
+        if not reproduced and trial.plan["data"] in READABLE and trial.generated:
+            return (), False
+        if active := self.active(seen):
+            return active, reproduced
+        plain = evidence_of(self.bench, self.bench.trial(trial.plan | {"data": "integers"}))
+        return tuple(v for v in self.mistakes if plain.separates((v,), ())), reproduced
+
+    def _known_as(
+        self, name: str, trial: Trial, when: str, note: str, variants: Hypothesis = ()
+    ) -> Diagnosis:
+        if name not in self.known:
+            assert trial.verdict.kind
+            self.known[name] = Diagnosis(
+                trial.verdict.kind,
+                trial,
+                self.bench.declared,
+                variants=variants,
+                condition=Condition(self.op, parse(when)),
+                notes=[note],
+                known_as=name,
+                count=0,
+            )
+        return self.known[name]
+
+
+def _resembles(trial: Trial, fault: Diagnosis) -> bool:
+    """Whether a failure could be one more of a fault that has no cause."""
+    if fault.variants or fault.kind == "history" or fault.trial.family != trial.family:
+        return False
+    if (fault.kind, trial.verdict.kind) == ("precision", "value"):
+        return False
+    return trial.ran_away or not fault.condition or fault.condition.suggests(trial.plan)
