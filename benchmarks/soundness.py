@@ -32,13 +32,16 @@ def checked(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=int, nargs="?", default=1_000_000, help="in all, at least")
+    parser.add_argument("--first", type=int, default=0, help="the row to start from")
+    arguments = parser.parse_args()
     shares = sum(1 if OPS[op].sums else 0.25 for kernel in SOUND_KERNELS for op in kernel.ops)
-    examples = int(parser.parse_args().cases / shares) + 1
+    examples = int(arguments.cases / shares) + 1
 
     print("| Kernel | Ops | Cases | Inconclusive | False alarms | Largest share of the bound |")
     print("|---|--:|--:|--:|--:|--:|")
     cases = alarms = 0
-    for seed, kernel in enumerate(SOUND_KERNELS):  # Each its own seed, so that no case repeats.
+    # Each kernel has its own seed, so that no random case repeats.
+    for seed, kernel in list(enumerate(SOUND_KERNELS))[arguments.first :]:
         tallies = checked(kernel, examples, seed).values()
         findings = [finding for tally in tallies for finding in tally.findings]
         judged, failed = sum(t.cases for t in tallies), sum(f.count for f in findings)
