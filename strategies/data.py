@@ -250,6 +250,8 @@ RECIPES: dict[str, tuple[Recipe, int]] = {
 
 def build(op: Op, plan: Plan, arithmetic: Arithmetic) -> Call:
     """The call that a completed plan stands for."""
+    if own := op.build(plan):
+        return own
     recipe, _ = RECIPES[plan["data"]]
     fill, operands = Filler(op, plan, arithmetic), {}
     for name, shape in op.shapes(plan).items():

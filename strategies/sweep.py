@@ -39,7 +39,8 @@ def sweep(domain: Domain) -> list[Plan]:
         return []
     plans: list[Plan] = []
     random = Random(0)
-    for padding, *modes in product(*[domain.choices[name] for name in op.choices]):
+    crossed = [name for name in op.choices if name not in op.unswept]
+    for padding, *modes in product(*[domain.choices[name] for name in crossed]):
         options = [_axis_options(domain, op, axis, padding) for axis in range(len(op.spatial))]
         if not all(options):
             options = [own or [{}] for own in options]
@@ -50,7 +51,8 @@ def sweep(domain: Domain) -> list[Plan]:
             base |= {n: random.randint(1, 2) for n in ("batch", "channels", "filters") if n in base}
             base |= {n: random.randint(0, 1) for n in op.optional}
             base |= {n: random.randint(0, 4) for n in op.bundles.get("spare", ())}
-            base.update(zip(op.choices, (padding, *modes), strict=True))
+            base |= {n: random.choice(domain.choices[n]) for n in op.unswept}
+            base.update(zip(crossed, (padding, *modes), strict=True))
             plans += _covering(domain, base, picks)
     return sorted(plans + _near_special_shapes(domain, op), key=lambda plan: plan["work"])
 
@@ -64,6 +66,7 @@ def _near_special_shapes(domain: Domain, op: Windowed) -> list[Plan]:
         base |= {"data": "integers", "padding": padding} | dict.fromkeys(op.optional, 1)
         for a in op.spatial:
             base |= {a.kernel: kernel, a.stride: stride}
+        base |= {name: domain.choices[name][-1] for name in op.unswept}
         pad_as_layers_do(op, base)
         for a in op.spatial:  # Two windows in depth keep three dimensions affordable.
             along = windows if a in op.spatial[-2:] else min(windows, 2)

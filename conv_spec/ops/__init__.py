@@ -11,6 +11,7 @@ from conv_spec.ops.gradients import (
     InputGradient,
     MaxPoolGradient,
 )
+from conv_spec.ops.int8 import Int8Convolution, Int8Dense, Int8Depthwise, Int8Pool
 from conv_spec.ops.layers import BatchNorm, Dense, Flatten, Layer, Softmax
 from conv_spec.ops.op import Op
 from conv_spec.ops.pools import Pool
@@ -44,6 +45,11 @@ OPS: dict[str, Op] = {
         AveragePoolGradient("avg_pool2d_grad", "G4", allowances.average, rank=2),
         DenseGradient("dense_grad_input", "G5", allowances.sum_of_products, gradient_of="x"),
         DenseGradient("dense_grad_weights", "G5", allowances.sum_of_products, gradient_of="w"),
+        Int8Convolution("conv2d_int8"),
+        Int8Depthwise("depthwise_conv2d_int8"),
+        Int8Dense("dense_int8"),
+        Int8Pool("max_pool2d_int8", rounds=False),
+        Int8Pool("avg_pool2d_int8", rounds=True),
     ]
 }
 # Most kernels are these, and most special-case paths are in them.

@@ -123,9 +123,13 @@ class Weighted(Quantized):
         operands |= {"bias": bias} if plan["bias"] else {}
         return Call(self.name, operands, params | self._rounded(plan), plan["memory"])
 
+    def steps(self, call: Call) -> dict[str, Any]:
+        """The parameters that the float op has too."""
+        return {name: value for name, value in call.params.items() if name not in _QUANTIZATION}
+
     def sums_of(self, call: Call) -> Array:
         """The int32 sums, bias included."""
-        steps = {k: v for k, v in call.params.items() if k not in _QUANTIZATION}
+        steps = self.steps(call)
         x, w, bias = call.operands["x"], call.operands["w"], call.operands.get("bias")
         return accumulate(getattr(spec, self.twin), x, w, bias, call.params["x_zero_point"], steps)
 
@@ -142,7 +146,7 @@ class Weighted(Quantized):
         output = params["y_scale"], params["y_zero_point"]
         named = (name for name in ACTIVATIONS[:-1] if activation_range(name, *output) == ends)
         bias = call.operands.get("bias", np.zeros(1, np.int32))
-        return super().measure(call) | {
+        return super().measure(call) | {  # type: ignore[safe-super]
             **{name: params[name] for name in (*ZERO_POINTS, "rounding")},
             "activation": next(named, "clamp"),
             "scales": "pow2" if is_power_of_two(ratio) else "real",

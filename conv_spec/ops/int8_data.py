@@ -45,6 +45,7 @@ class Filler:
 
     def inputs(self, shape: Shape) -> Array:
         recipe, zero = self.recipe, self.plan.get("x_zero_point", 0)
+        values: Array
         if recipe in READABLE:
             values = np.arange(prod(shape)).reshape(shape) % 99 + (recipe == "ramp")
         elif recipe == "extremes":
@@ -61,6 +62,7 @@ class Filler:
 
     def weights(self, shape: Shape) -> Array:
         recipe, terms, lowest = self.recipe, self.plan["terms"], self.plan["lowest_weight"]
+        values: Array
         if recipe in READABLE:
             values = np.arange(prod(shape)).reshape(shape) % 9 * (recipe == "ramp") + 1
         elif recipe == "extremes":
@@ -102,7 +104,9 @@ class Filler:
     def _one_end(self, shape: Shape, lowest: int) -> Array:
         """Mostly one extreme, so that pairs and long sums have one sign; some of the other."""
         usual, other = self.random.permutation([lowest, HIGHEST])
-        return np.where(self.random.random(shape) < self.random.choice([0, 0.1, 0.5]), other, usual)
+        share = (0, 0.1, 0.5)[self.random.integers(3)]
+        values: Array = np.where(self.random.random(shape) < share, other, usual)
+        return values
 
     def _as_bias(self, bias: Array) -> Array:
         dropped = bias_shift(bias) * self.plan["short_bias"]
@@ -113,7 +117,7 @@ class Filler:
         if self.recipe in READABLE:
             return np.arange(sums.shape[-1]) % 9 + 1
         # Cancelling what the sums share leaves the output's range to their differences.
-        shared = sums.mean(axis=0).astype(np.int64) * (len(sums) > 3)
+        shared: Array = sums.mean(axis=0).astype(np.int64) * (len(sums) > 3)
         reach = int(np.abs(sums - shared).max()) // 2 + 1
         return self._between(-reach, reach, shared.shape) - shared
 

@@ -151,7 +151,7 @@ class Referee:
         if _is_near(errors):
             aimed = "ties" in trial.plan["data"]
             tally = self._seen["data aimed at ties" if aimed else "random data"]
-            tally.update(all=errors.size, off=np.count_nonzero(errors), total=int(errors.sum()))
+            tally.update(all=errors.size, off=int(abs(errors).sum()), total=int(errors.sum()))
 
     def _rates(self) -> str:
         shares = [

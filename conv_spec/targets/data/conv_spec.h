@@ -225,6 +225,55 @@ typedef struct {
 int conv_spec_dense_grad_weights(const conv_spec_dense_grad_weights_params *p,
     const conv_spec_real *x, const conv_spec_real *dy, conv_spec_real *out);
 
+/* conv2d_int8: x NHWC, w HWIO, bias O -> out NHWC */
+typedef struct {
+    int has_bias, batch, height, width, channels, out_height, out_width, kernel_h, kernel_w,
+        stride_h, stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h,
+        dilation_w, filters, groups, input_offset, output_offset, per_channel, out_shift,
+        bias_shift, activation_min, activation_max;
+} conv_spec_conv2d_int8_params;
+int conv_spec_conv2d_int8(const conv_spec_conv2d_int8_params *p, const int8_t *x,
+    const int8_t *w, const int32_t *bias, const int32_t *multiplier, const int32_t *shift,
+    const float *scale, int8_t *out);
+
+/* depthwise_conv2d_int8: x NHWC, w HWCM, bias O -> out NHWC */
+typedef struct {
+    int has_bias, batch, height, width, channels, out_height, out_width, kernel_h, kernel_w,
+        stride_h, stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h,
+        dilation_w, filters, multiplier, input_offset, output_offset, per_channel, out_shift,
+        bias_shift, activation_min, activation_max;
+} conv_spec_depthwise_conv2d_int8_params;
+int conv_spec_depthwise_conv2d_int8(const conv_spec_depthwise_conv2d_int8_params *p,
+    const int8_t *x, const int8_t *w, const int32_t *bias, const int32_t *multiplier,
+    const int32_t *shift, const float *scale, int8_t *out);
+
+/* dense_int8: x N..., w IO, bias O -> out N... */
+typedef struct {
+    int has_bias, batch, terms, filters, input_offset, output_offset, per_channel, out_shift,
+        bias_shift, activation_min, activation_max;
+} conv_spec_dense_int8_params;
+int conv_spec_dense_int8(const conv_spec_dense_int8_params *p, const int8_t *x, const int8_t *w,
+    const int32_t *bias, const int32_t *multiplier, const int32_t *shift, const float *scale,
+    int8_t *out);
+
+/* max_pool2d_int8: x NHWC -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        ceil_mode, activation_min, activation_max;
+} conv_spec_max_pool2d_int8_params;
+int conv_spec_max_pool2d_int8(const conv_spec_max_pool2d_int8_params *p, const int8_t *x,
+    int8_t *out);
+
+/* avg_pool2d_int8: x NHWC -> out NHWC */
+typedef struct {
+    int batch, height, width, channels, out_height, out_width, kernel_h, kernel_w, stride_h,
+        stride_w, pad_top, pad_bottom, pad_left, pad_right, padding, dilation_h, dilation_w,
+        ceil_mode, activation_min, activation_max;
+} conv_spec_avg_pool2d_int8_params;
+int conv_spec_avg_pool2d_int8(const conv_spec_avg_pool2d_int8_params *p, const int8_t *x,
+    int8_t *out);
+
 #ifdef __cplusplus
 }
 #endif
