@@ -47,8 +47,8 @@ from scripts.build_corpus_smoke import (
 from scripts.build_corpus_written import WRITTEN
 
 PUBLISHED = Path(__file__).parents[1] / "tests" / "corpus" / "published_ids.txt"
-GENERATED = {"conv2d": 1000, "depthwise_conv2d": 380, "max_pool2d": 320, "avg_pool2d": 300}
-GENERATED |= {"dense": 180, "relu": 70, "softmax": 80, "flatten": 40, "batch_norm": 90}
+GENERATED = {"conv2d": 1000, "depthwise_conv2d": 380, "max_pool2d": 380, "avg_pool2d": 360}
+GENERATED |= {"dense": 180, "relu": 70, "softmax": 120, "flatten": 70, "batch_norm": 90}
 GENERATED_FOR_OTHERS, GENERATED_WITH_EXTENSIONS = 40, 12
 # Only generated operands come with sampled answers. The others have them whole.
 SAMPLING = Sampling(exact=12, inexact=8)

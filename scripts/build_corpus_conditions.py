@@ -7,7 +7,8 @@ from conv_spec.case import Plan
 from conv_spec.ops import Op
 from conv_spec.ops.windowed import AxisNames, Windowed
 from conv_spec.strategies.dice import Dice
-from conv_spec.strategies.sampling import FAST_PATHS, stretched
+from conv_spec.strategies.sampling import stretched
+from conv_spec.strategies.windows import FAST_PATHS
 
 COUNTS = ("batch", "depth", "height", "width", "channels", "filters")
 # How often a fault is taken to depend on each group of conditions. Any other has a weight of 1.

@@ -25,8 +25,8 @@ MOST_CASES = 100
 CHOSEN_ON_FAULTS = 78
 """The rest is room for ops and roundings that no planted fault covers."""
 MOST_VALUES, MOST_INEXACT_OUTPUTS = 8000, 400
-# A fault that crashes or hangs on most cases is easy to catch, and dear to run on all of them.
-MOST_DEATHS = 25
+# A fault that many cases catch, or crash, is not run on all of them.
+MOST_DEATHS, ENOUGH = 12, 20
 FOLDS = 5
 HELD_OUT = "held-out"
 
@@ -63,7 +63,7 @@ class Probe(NamedTuple):
 
 
 def measure(cases: Sequence[StoredCase], held_out: bool = False) -> list[Caught]:
-    """Which cases catch each planted fault: all that fit a board, or else the first of the rest.
+    """Which cases catch each planted fault: those that fit a board, or else the first of the rest.
 
     The held-out faults never choose a case, so for them the smoke tier and a first catch will do.
     """
@@ -72,13 +72,16 @@ def measure(cases: Sequence[StoredCase], held_out: bool = False) -> list[Caught]
         if case.tier != "large" and len(case.calls) == 1 and not case.arithmetic:
             for_smoke = case.tier == "smoke" if held_out else fits_a_board(case)
             probes[case.op].append(Probe.of(case.id, restore(case).calls[0], for_smoke))
-    return [
-        Caught(group, fault, catching(fault, probes[fault.op]))
-        for group, faults in FAULT_SETS.items()
-        if (group == HELD_OUT) == held_out
-        for fault in faults()
-        if fault.stateless
-    ]
+    smoke, worth, found = {it.id for it in cases if it.tier == "smoke"}, Counter(), []
+    # An easy fault stops early, so it meets first the cases that the hard ones will need.
+    for group in sorted(FAULT_SETS, key=lambda group: group != "narrow"):
+        for fault in FAULT_SETS[group]() if (group == HELD_OUT) == held_out else ():
+            if fault.stateless:
+                own = probes[fault.op]
+                own.sort(key=lambda it: (it.name not in smoke, not it.for_smoke, -worth[it.name]))
+                found.append(Caught(group, fault, by := catching(fault, own)))
+                worth.update({name: 1 / len(by) ** 2 for name in by})
+    return found
 
 
 def catching(fault: Planted, probes: Sequence[Probe]) -> set[str]:
@@ -86,7 +89,7 @@ def catching(fault: Planted, probes: Sequence[Probe]) -> set[str]:
     with Session(resolve(fault.target(), op=fault.op)) as session:
         domain = Bench(session, OPS[fault.op]).domain
         left = [probe for probe in probes if domain.admits(probe.plan)]
-        while left and deaths < MOST_DEATHS and (left[0].for_smoke or not caught):
+        while left and deaths < MOST_DEATHS and len(caught) < (ENOUGH if left[0].for_smoke else 1):
             for outcome in session.run_some([it.call for it in left[:100]], Patience(5)):
                 probe = left.pop(0)
                 deaths += outcome.died + MOST_DEATHS * (outcome.message in RAN_AWAY)

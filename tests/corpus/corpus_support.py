@@ -1,22 +1,16 @@
 """What the corpus tests share."""
 
-import subprocess
-import sys
-
 import numpy as np
+from commands import conv_spec
 
 from conv_spec.case import Call, Case
 from conv_spec.corpus import shipped, store
 from conv_spec.declaration import Declaration
 from conv_spec.ops import OPS
 
-COMMAND = [sys.executable, "-c", "from conv_spec.cli.app import main; main()", "corpus"]
-
 
 def command(*words, cwd):
-    return subprocess.run(
-        [*COMMAND, *map(str, words)], cwd=cwd, capture_output=True, text=True, check=False
-    )
+    return conv_spec("corpus", *words, cwd=cwd)
 
 
 def declaring(**words):
@@ -29,7 +23,7 @@ def every_nth(step, ops=OPS):
         case
         for op in ops
         for position, case in enumerate(shipped(op))
-        if position % step == 0 or case.tier == "smoke" or "combination" not in case.tags
+        if position % step == 0 or case.tier == "smoke" or case.note
     ]
 
 

@@ -155,14 +155,20 @@ JSON_VALUES = st.recursive(
     | st.integers()
     | st.floats()
     | st.sampled_from([*OPS, "NaN", "-0", "SAME", "int8", "float16", "\ud800", "", 10**400]),
-    lambda inner: st.lists(inner, max_size=4)
-    | st.dictionaries(st.sampled_from(["x", "seed", "dtype", "low", "window"]), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=4)
+        | st.dictionaries(
+            st.sampled_from(["x", "seed", "dtype", "low", "window"]), inner, max_size=2
+        )
+    ),
     max_leaves=5,
 )
 
 
 def places_in(node):
-    keys = node if isinstance(node, dict) else range(len(node))[:2] if isinstance(node, list) else ()
+    keys = (
+        node if isinstance(node, dict) else range(len(node))[:2] if isinstance(node, list) else ()
+    )
     return [place for key in keys for place in [(node, key), *places_in(node[key])]]
 
 
