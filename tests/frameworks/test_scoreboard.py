@@ -42,7 +42,10 @@ def test_bad_arguments_are_named():
 
 @pytest.mark.parametrize(("name", "deviation"), DEVIATIONS)
 def test_a_script_stands_alone(name, deviation):
-    nodes = list(ast.walk(ast.parse(script_for(name, deviation))))
+    if not (script := script_for(name, deviation)):
+        assert not deviation.promise
+        return
+    nodes = list(ast.walk(ast.parse(script)))
     modules = [node.names[0].name for node in nodes if isinstance(node, ast.Import)]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     packages = {module.partition(".")[0] for module in modules}
