@@ -24,7 +24,7 @@ from conv_spec.targets import Description
 
 # In a default check, what a kernel may take for a case on average, and for all its ops.
 KERNEL_PACE, FRAMEWORK_PACE = (0.0015, 12.0), (0.004, 100.0)
-HEAD_START_CASES = 1000
+HEAD_START_CASES, FIRST_ROUND_CASES = 1000, 3000
 
 
 class Loaded(NamedTuple):
@@ -60,7 +60,7 @@ class Job:
         endless = settings.seconds is not None and settings.examples is None
         weight = None if endless else sum(unit.weight for unit in self._units())
         self.send(Loaded(self.session.description, self.ops, weight))
-        self._pace = _pace(settings, self.session, (weight or 0) * settings.jobs)
+        self._pace = self._pace_for((weight or 0) * settings.jobs)
 
         earlier = {case.calls[-1].op for case in settings.earlier if not self.number}
         for examiner in (self._begin(op) for op in self.ops if op in earlier):
@@ -84,6 +84,17 @@ class Job:
 
     def _expired(self) -> bool:
         return time.monotonic() > self._deadline
+
+    def _pace_for(self, weight: int) -> float:
+        """The seconds that the kernel may take for a case, before costly ones are left out."""
+        settings = self.settings
+        if settings.examples or not settings.stages:
+            return float("inf")
+        if settings.seconds:  # However slow the kernel, every op and stage gets its turn.
+            return settings.seconds * settings.jobs / (2 * len(self.ops) * FIRST_ROUND_CASES)
+        is_heavy = self.session.source.is_framework or settings.around
+        per_case, in_all = FRAMEWORK_PACE if is_heavy else KERNEL_PACE
+        return min(per_case, in_all / max(weight, 1))
 
     def _begin(self, op: str) -> Examiner:
         examiner = self.examiners[op]
@@ -133,14 +144,6 @@ def _tier(plan: Plan) -> int:
 def _completed(settings: Settings, examiner: Examiner) -> list[Plan]:
     simplest = examiner.bench.domain.simplest | {"data": "integers"}
     return [simplest | plan for plan in settings.around.get(examiner.op.name, ())]
-
-
-def _pace(settings: Settings, session: Session, weight: int) -> float:
-    """The seconds that a kernel may take for a case. Only a default check leaves cases out."""
-    if settings.examples or settings.seconds or settings.around or not settings.stages:
-        return float("inf")
-    per_case, in_all = FRAMEWORK_PACE if session.source.is_framework else KERNEL_PACE
-    return min(per_case, in_all / max(weight, 1))
 
 
 def _ops_to_check(settings: Settings, session: Session) -> list[str]:

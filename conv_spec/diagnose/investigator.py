@@ -117,7 +117,11 @@ class Investigator:
         showing = [smallest]
         if smallest.generated:
             fault.condition, showing = infer_condition(bench, smallest, shows, bool(variants))
-            fault.where = locate(bench.op, showing)
+            others = tuple(variant for variant in ledger.mistakes if variant not in variants)
+            pure = [
+                t for t in showing if not (others and evidence_of(bench, t).separates(others, ()))
+            ]
+            fault.where = locate(bench.op, pure)
         self._annotate(fault, showing)
         if not any(other.absorbs(fault) for other in ledger.faults):
             ledger.faults.append(fault)

@@ -48,7 +48,13 @@ def expected_for(call: Call) -> Array:
 def allowance_for(call: Call, expected: Array, arithmetic: Arithmetic = FLOAT32) -> Allowance:
     """How far from `expected` each output of a sound kernel may be."""
     with np.errstate(all="ignore"):
-        return OPS[call.op].allowance(call, expected, arithmetic)
+        allowance = OPS[call.op].allowance(call, expected, arithmetic)
+    if (largest := arithmetic.narrowest.largest) < arithmetic.stored.largest:
+        # An operand that the declared narrow type cannot hold spoils even a product with zero.
+        sizes = (np.abs(values[np.isfinite(values)]) for values in call.operands.values())
+        if any(size.max(initial=0) > largest for size in sizes):
+            allowance.bound = np.full(expected.shape, np.inf)
+    return allowance
 
 
 def judge(call: Call, actual: Array, arithmetic: Arithmetic = FLOAT32) -> Verdict:
@@ -70,7 +76,7 @@ def compare(actual: Array, expected: Array, allowance: Allowance) -> Verdict:
     """The verdict on an output of the right shape."""
     actual, bound = actual.astype(np.float64, copy=False), allowance.bound
     error = np.abs(actual - expected)
-    size = np.abs(expected)
+    size = np.abs(expected, dtype=float)
     if not error.max(initial=0) < np.inf:
         excused = (actual == expected) | (bound == np.inf)
         excused |= np.isnan(actual) & (np.isnan(expected) | allowance.nan_may_spread)
