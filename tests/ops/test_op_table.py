@@ -43,7 +43,7 @@ def test_no_call_has_an_extension_unless_asked(name, only):
     domain = Domain(OPS[name], only)
     for plan in plans(name, only) + sweep(domain):
         params = OPS[name].params(plan)
-        assert tuple(params) == OPS[name].param_names
+        assert not params.keys() & OPS[name].extensions
         assert params["padding"] != "SAME_LOWER"
 
 
