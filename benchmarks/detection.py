@@ -5,7 +5,6 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -14,21 +13,24 @@ from typing import NamedTuple
 import conv_spec
 from benchmarks import plain_replay
 from benchmarks.fault_sets import FAULT_SETS, Planted
-from conv_spec.campaign.settings import STAGES
-from conv_spec.corpus import write_cases
-from conv_spec.corpus.library import shipped
+from benchmarks.shared_worker import SharedSession
+from conv_spec.campaign.campaign import Campaign
+from conv_spec.campaign.results import Report
+from conv_spec.campaign.settings import STAGES, Settings
+from conv_spec.case import Case
+from conv_spec.corpus import shipped_cases
 from conv_spec.files import write_atomically
-from conv_spec.runner import Session
 from conv_spec.targets import resolve
 
 # A few mutants never return, and a shorter wait for them changes no verdict.
-UNTIL_CAUGHT = {"stop_at_first": True, "diagnose": False, "findings": None, "timeout": 2}
+UNTIL_CAUGHT = {"stop_at_first": True, "diagnose": False, "timeout": 3}
+METHODS = ("check", "corpus", "smoke", "generated", "plain", "cold")
+COLD_STEP = 10
 
 
 class Catch(NamedTuple):
     cases: int
     seconds: float
-    """From the call of `check` to its return, the start of the worker included."""
     stage: str = "random"
     """A catch in an earlier stage is the same for every seed."""
     message: str = ""
@@ -38,57 +40,74 @@ Catches = list[Catch | None]
 
 
 def first_catch(planted: Planted, seed: int = 0, **options) -> Catch | None:
+    """As a user would run it, the start of the worker included."""
     target, began = planted.target(), time.perf_counter()
-    report = conv_spec.check(target, op=planted.op, seed=seed, **UNTIL_CAUGHT | options)
-    tally, seconds = report.ops.get(planted.op), time.perf_counter() - began
-    if not tally or tally.status != "fail":
-        return None
-    stage = max(tally.stages, key=STAGES.index)
-    return Catch(tally.first_failure, seconds, stage, tally.findings[0].message)
+    options = UNTIL_CAUGHT | {"op": planted.op, "seed": seed, "findings": None} | options
+    return _catch_in(conv_spec.check(target, **options), began)
+
+
+def _catch_in(report: Report, began: float) -> Catch | None:
+    for tally in report.ops.values():
+        if tally.status == "fail":
+            stage, seconds = max(tally.stages, key=STAGES.index), time.perf_counter() - began
+            return Catch(tally.first_failure, seconds, stage, tally.findings[0].message)
+    return None
 
 
 @cache
-def on_each_seed(planted: Planted, seeds: range, **options) -> Catches:
-    first = first_catch(planted, seeds[0], **options)
-    if first and first.stage != "random":
-        return [first] * len(seeds)
-    return [first, *[first_catch(planted, seed, **options) for seed in seeds[1:]]]
+def _tier(op: str, tier: str) -> tuple[Case, ...]:
+    """Read once, and given as a user's own corpus, which runs first as the shipped one does."""
+    return tuple(shipped_cases(op, tier=tier))
 
 
-def without_corpus(planted: Planted, seeds: range) -> Catches:
-    return on_each_seed(planted, seeds, stages=("sweep", "random"))
+class Methods:
+    """Each gives a fault's catch for each seed: one if it takes no seed, none if it is exempt."""
 
+    def __init__(self, session: SharedSession, seeds: range, **settings) -> None:
+        self._session, self._seeds, self._settings = session, seeds, UNTIL_CAUGHT | settings
+        self._checked: dict[Planted, Catches] = {}
 
-def corpus_alone(planted: Planted, seeds: range) -> Catches:
-    """A check starts with the corpus, so its own first catch tells."""
-    first = on_each_seed(planted, seeds)[0]
-    return [first if first and first.stage == "corpus" else None] * planted.stateless
+    def check(self, planted: Planted) -> Catches:
+        if planted not in self._checked:
+            self._checked[planted] = self._on_each_seed(
+                planted, corpus=_tier(planted.op, "standard")
+            )
+        return self._checked[planted]
 
+    def corpus(self, planted: Planted) -> Catches:
+        """A check starts with the corpus, so its own first catch tells."""
+        first = self.check(planted)[0]
+        return [first if first and first.stage == "corpus" else None] * planted.stateless
 
-def smoke_alone(planted: Planted, seeds: range) -> Catches:
-    if not planted.stateless:
-        return []
-    with tempfile.TemporaryDirectory() as folder:
-        write_cases(Path(folder, "smoke.json"), shipped(planted.op, tier="smoke"))
-        return [first_catch(planted, stages=(), corpus=Path(folder))]
+    def smoke(self, planted: Planted) -> Catches:
+        cases = _tier(planted.op, "smoke")
+        return [self._run(planted, 0, stages=(), corpus=cases)] if planted.stateless else []
 
+    def generated(self, planted: Planted) -> Catches:
+        return self._on_each_seed(planted)
 
-def plain_harness(planted: Planted, seeds: range) -> Catches:
-    if planted.op != "conv2d":
-        return []
-    with Session(resolve(planted.target(), op=planted.op)) as session:
-        found = [plain_replay.first_catch(session, seed) for seed in seeds]
-    return [catch and Catch(*catch) for catch in found]
+    def plain(self, planted: Planted) -> Catches:
+        if planted.op != "conv2d":
+            return []
+        session = self._session.switch_to(resolve(planted.target(), op=planted.op))
+        found = [plain_replay.first_catch(session, seed) for seed in self._seeds]
+        return [catch and Catch(*catch) for catch in found]
 
+    def cold(self, planted: Planted) -> Catches:
+        return [first_catch(planted)]
 
-# Each gives a result for each seed, one if it takes no seed, or none if it does not apply.
-METHODS: dict[str, Callable[[Planted, range], Catches]] = {
-    "check": on_each_seed,
-    "generated": without_corpus,
-    "corpus": corpus_alone,
-    "smoke": smoke_alone,
-    "plain": plain_harness,
-}
+    def _on_each_seed(self, planted: Planted, **options) -> Catches:
+        options["stages"] = ("sweep", "random")
+        first = self._run(planted, self._seeds[0], **options)
+        if first and first.stage != "random":
+            return [first] * len(self._seeds)
+        return [first, *[self._run(planted, seed, **options) for seed in self._seeds[1:]]]
+
+    def _run(self, planted: Planted, seed: int, **options) -> Catch | None:
+        source = resolve(planted.target(), op=planted.op)
+        session, began = self._session.switch_to(source), time.perf_counter()
+        campaign = Campaign(Settings(source, seed, **self._settings, **options))
+        return _catch_in(campaign.run(session), began)
 
 
 def row(title: str, results: dict[str, Catches]) -> str:
@@ -103,31 +122,39 @@ def row(title: str, results: dict[str, Catches]) -> str:
     )
 
 
+def measure(methods: Methods, method: str, set_name: str, faults: list[Planted]):
+    faults = faults[:: COLD_STEP if method == "cold" else 1]
+    found = {
+        fault.name: catches for fault in faults if (catches := getattr(methods, method)(fault))
+    }
+    print(row(f"{set_name}, {method}", found), flush=True)
+    if method == "check":  # The plain harness knows no other op.
+        convs = {fault.name: found[fault.name] for fault in faults if fault.op == "conv2d"}
+        print(row(f"{set_name}, check of conv2d", convs), flush=True)
+    for name, catches in found.items():
+        if not all(catches) and method not in ("plain", "smoke"):
+            print(f"{method} missed {name}", file=sys.stderr)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=FAULT_SETS, default=list(FAULT_SETS))
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--json", type=Path, help="where to keep each fault's results")
     arguments = parser.parse_args()
 
     print("| Set, method | Faults | Caught, by seed | Worst seed | Median cases | Median seconds |")
     print("|---|--:|--:|--:|--:|--:|")
-    everything = {}
-    for set_name in arguments.sets:
-        faults = FAULT_SETS[set_name]()
+    sets, results = {name: FAULT_SETS[name]() for name in arguments.sets}, {}
+    with tempfile.TemporaryDirectory() as folder, SharedSession(Path(folder)) as session:
+        methods = Methods(session, range(arguments.seeds))
         for method in arguments.methods:
-            found = {f.name: METHODS[method](f, range(arguments.seeds)) for f in faults}
-            everything[f"{set_name}, {method}"] = found = {k: v for k, v in found.items() if v}
-            print(row(f"{set_name}, {method}", found), flush=True)
-            if method == "check":  # The plain harness knows no other op.
-                convs = {f.name: found[f.name] for f in faults if f.op == "conv2d"}
-                print(row(f"{set_name}, check of conv2d", convs), flush=True)
-            for name, catches in found.items():
-                if not all(catches) and method not in ("plain", "smoke"):
-                    print(f"{method} missed {name}", file=sys.stderr)
-            if arguments.json:
-                write_atomically(arguments.json, json.dumps(everything, indent=1))
+            for name, faults in sets.items():
+                results[f"{name}, {method}"] = measure(methods, method, name, faults)
+                if arguments.json:
+                    write_atomically(arguments.json, json.dumps(results, indent=1))
 
 
 if __name__ == "__main__":

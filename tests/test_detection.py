@@ -14,6 +14,7 @@ from benchmarks.kernels.equivalent import EQUIVALENT
 from benchmarks.kernels.fault import Kind
 from benchmarks.kernels.narrow import NARROW_FAULTS
 from benchmarks.kernels.sound import SOUND_KERNELS
+from benchmarks.shared_worker import SharedSession
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.declaration import Declaration
 from conv_spec.judge import judge
@@ -31,6 +32,13 @@ def each(items):
 @pytest.fixture(scope="module")
 def libraries(tmp_path_factory):
     return tmp_path_factory.mktemp("libraries")
+
+
+@pytest.fixture(scope="module")
+def methods(tmp_path_factory):
+    with SharedSession(tmp_path_factory.mktemp("worker")) as session:
+        # With `examples`, a loaded machine leaves no case out.
+        yield detection.Methods(session, range(1), examples=4000, timeout=10)
 
 
 @pytest.fixture(autouse=True)
@@ -74,22 +82,20 @@ def test_each_mutant_changes_one_line_and_each_excuse_names_a_mutant():
 
 
 @each(known_mistakes()[::12] + narrow_faults()[::8])
-def test_the_generators_catch_a_planted_fault(subject):
-    assert detection.first_catch(subject, stages=("sweep", "random"), examples=4000, timeout=10)
+def test_the_generators_catch_a_planted_fault(subject, methods):
+    assert all(methods.generated(subject))
 
 
 @pytest.mark.parametrize("position", range(0, 190, 24))
-def test_a_check_catches_a_mutant(position, libraries):
-    assert detection.first_catch(c_mutants(libraries)[position], examples=4000)
+def test_a_check_catches_a_mutant(position, libraries, methods):
+    assert all(methods.check(c_mutants(libraries)[position]))
 
 
-def test_the_smoke_tier_runs_alone():
-    (catch,) = detection.smoke_alone(known_mistakes()[0], range(1))
-    assert catch.cases <= 100
-
-
-def test_a_correct_kernel_is_not_counted_as_caught():
-    assert not detection.first_catch(Planted("plain", "relu", lambda: plain.relu), timeout=10)
+def test_the_shared_worker_runs_each_kernel_in_turn_as_a_check_of_its_own_would(methods):
+    gross, correct = known_mistakes()[0], Planted("plain", "relu", lambda: plain.relu)
+    assert methods.check(gross)[0].cases == detection.first_catch(gross, timeout=10).cases
+    assert methods.check(correct) == methods.smoke(correct) == [None]
+    assert methods.smoke(gross)[0].cases <= 100
 
 
 def test_the_plain_harness_tells_a_gross_fault_from_a_correct_kernel():
