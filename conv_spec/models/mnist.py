@@ -89,7 +89,7 @@ class DigitClassifier:
             network, result, chain(batches(network), map(self.batch, generated)), session, watch
         )
         result.counts = {"images": count, "generated": total - count}
-        if labels is not None:
+        if labels is not None and result.end_to_end:  # A kernel that crashed gave no scores.
             result.counts["correct"] = correct
         return result
 

@@ -105,7 +105,7 @@ def _finding(name: str, result: Judged) -> Iterator[str | Text]:
 
 def summary_lines(result: Trace) -> Iterator[str | Text]:
     counts = result.counts
-    if "correct" in counts and result.end_to_end:
+    if "correct" in counts:
         share = counts["correct"] / counts["images"]
         yield f"{counts['correct']:,} of {_count(counts['images'], 'digit')} right ({share:.2%})"
     for what, results in ("layer", result.layers), ("dump", result.dumps):

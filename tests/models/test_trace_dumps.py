@@ -158,6 +158,12 @@ def test_an_output_that_is_only_the_bias_does_not_pass_for_it(tracer, tmp_path):
     assert [(it.matches, it.status) for it in dumps] == [("fc2/b", "pass"), ("biased3", "fail")]
 
 
+def test_a_skipped_batch_norm_is_not_taken_for_a_fused_activation(tracer, tmp_path):
+    activated = np.maximum(run_port(IMAGES[0])["conv1"], 0)
+    first = tracer.run(dumps=printed(tmp_path, {"a": activated})).first_divergence
+    assert (first.matches, first.layer, first.causes) == ("relu1", "bn/add_1", ["layer-skipped"])
+
+
 def test_one_wrong_weight_fails(tracer, tmp_path):
     w = WEIGHTS["fc1/w"].copy()
     w[5, 5] += 1e-4

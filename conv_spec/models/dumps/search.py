@@ -89,7 +89,7 @@ class Search:
                 first = min(found, key=lambda it: layers.index(it.spot.layer))
                 same = [it for it in found if it.dump is first.dump]
                 best = min(it.error for it in same)
-                return [it for it in same if it.error <= 2 * best]
+                return sorted([it for it in same if it.error <= 2 * best], key=_doubt)
         return []
 
     def _hits_from(self, layers: Sequence[Layer]) -> Iterator[Hit]:
@@ -184,6 +184,11 @@ class Search:
             prod(it.value.shape) for it in layer.weights.values()
         )
         return 3e6 + values[layer.output].size * terms + 100 * handled
+
+
+def _doubt(hit: Hit) -> tuple[bool, int]:
+    """A dump that looks activated is more likely of a later node, and one may be named for it."""
+    return hit.variant.mistake.name == "fused-activation", -hit.dump.affinity(*hit.spot.names)
 
 
 def _peak(values: Array) -> np.floating:
