@@ -14,9 +14,9 @@ LARGEST_REPORT = 1 << 28
 
 
 def read_report(path: Path) -> Report:
+    content = read_file(path, LARGEST_REPORT)
     try:
-        content = read_file(path, LARGEST_REPORT).decode("utf-8-sig")
-        return msgspec.json.decode(content, type=Report)
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=Report)
     except (ValueError, msgspec.MsgspecError) as error:
         raise UsageError(f"{path} is not a report that `check --json` wrote: {error}") from error
 

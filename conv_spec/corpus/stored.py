@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -114,7 +115,7 @@ def id_of(case: Case) -> str:
 
 
 def checksum_of(stored: StoredCase) -> str:
-    fields = msgspec.to_builtins(replace(stored, checksum=""))
+    fields = _without_defaults(replace(stored, checksum=""))
     return hashlib.sha256(_canonical(fields)).hexdigest()[:16]
 
 
@@ -177,6 +178,26 @@ def _tuples(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple([_tuples(entry) for entry in value])
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _without_defaults(value: Any) -> Any:
+    """By value. msgspec omits only the default object itself, which pickling does not keep."""
+    if isinstance(value, Record):
+        given = ((name, getattr(value, name), usual) for name, usual in _defaults(type(value)))
+        return {name: _without_defaults(own) for name, own, usual in given if own != usual}
+    if isinstance(value, dict):
+        return {name: _without_defaults(entry) for name, entry in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], Record):
+        return list(map(_without_defaults, value))
+    return value
+
+
+@cache
+def _defaults(record: Any) -> list[tuple[str, Any]]:
+    return [
+        (it.name, it.default if it.default_factory is msgspec.NODEFAULT else it.default_factory())
+        for it in msgspec.structs.fields(record)
+    ]
 
 
 def _canonical(value: Any) -> bytes:

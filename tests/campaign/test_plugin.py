@@ -72,7 +72,7 @@ def over_gateways(*words, conftest=""):
                 number = wait_until(partial(port_in, folder / "log"))[0]
                 gateways += ["--tx", f"socket=127.0.0.1:{number}//chdir={folder.resolve()}"]
         options = ["-d", *gateways, "--max-worker-restart=0", "--conv-spec-shards=3"]
-        return pytest_run(*options, *words, "test_mine.py", cwd="controller").stdout
+        return pytest_run(*options, *words, cwd="controller").stdout
 
 
 def causes_saved_in(folder):
