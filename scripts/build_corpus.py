@@ -116,7 +116,7 @@ def add_networks(corpus: Corpus) -> None:
 
 def add_combinations(corpus: Corpus) -> None:
     for name, op in OPS.items():
-        if corpus.has("combination", name):
+        if op.recipes or corpus.has("combination", name):  # An int8 op has its own script.
             continue
         print(f"generating {name}", flush=True)
         plans = list(combining_plans(Domain(op), GENERATED.get(name, GENERATED_FOR_OTHERS)))
@@ -252,7 +252,9 @@ def main() -> None:
     tag_mistakes(corpus)
     cases = list(corpus.cases.values())
     kept = {case.id for case in cases if case.tier == "smoke"}
-    smoke = top_up_smoke(cases, choose_smoke(faults, cases) if faults else kept)
+    if faults:
+        kept = choose_smoke(faults, cases) | {it for it in kept if OPS[corpus.cases[it].op].recipes}
+    smoke = top_up_smoke(cases, kept)
     for case in cases:
         if case.tier != "large":
             corpus.change(case.id, tier="smoke" if case.id in smoke else "standard")

@@ -1,6 +1,6 @@
 """The cases that come with the package: one file for each op, cheapest case first."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -35,9 +35,11 @@ def shipped(op_name: str, *, tier: str = "standard") -> list[StoredCase]:
     return in_tier(cases, tier)
 
 
-def shipped_cases(op_name: str, *, tier: str = "standard", dtype: str = "float32") -> list[Case]:
-    """The op's cases for kernels of one declared dtype, ready to run."""
-    return [case for stored in shipped(op_name, tier=tier) if (case := in_dtype(stored, dtype))]
+def shipped_cases(
+    op_name: str, *, tier: str = "standard", dtype: str = "float32"
+) -> Iterator[Case]:
+    """The op's cases for kernels of one declared dtype, each expanded when it is reached."""
+    return (case for stored in shipped(op_name, tier=tier) if (case := in_dtype(stored, dtype)))
 
 
 def gather(

@@ -1,6 +1,7 @@
 """The case format: exact round trips, stable ids, and refusal of whatever is damaged."""
 
 import json
+import pickle
 from pathlib import Path
 
 import msgspec
@@ -79,6 +80,11 @@ def test_the_id_follows_the_arguments_and_nothing_else():
     others = [call.changed(x=it) for it in (x.reshape(9, 2), x.astype(float), np.nextafter(x, 99))]
     others += [call, Call("relu", call.operands, memory="sliced"), Call("softmax", call.operands)]
     assert len({store(Case([other])).id[-12:] for other in others}) == len(others)
+
+
+def test_a_case_that_crossed_between_processes_keeps_its_checksum():
+    for case in read_cases(FORMAT_1):
+        assert through_json(pickle.loads(pickle.dumps(case))).checksum == case.checksum
 
 
 def test_bounds_are_rounded_up_by_a_percent_at_most():

@@ -98,8 +98,8 @@ def test_tiers_and_dtypes():
     assert set() < smoke < standard
     assert large
     assert not large & standard
-    halves = shipped_cases("avg_pool2d", dtype="float16")
-    assert 50 < len(halves) < len(standard) <= len(shipped_cases("avg_pool2d", dtype="float64"))
+    halves, doubles = ([*shipped_cases("avg_pool2d", dtype=it)] for it in ("float16", "float64"))
+    assert 50 < len(halves) < len(standard) <= len(doubles)
     assert {case.calls[0].operands["x"].dtype.name for case in halves} == {"float16"}
     for case in shipped_cases("dense", dtype="float16"):
         output = expected_for(case.calls[-1])
