@@ -18,7 +18,10 @@ Folder = Path | None
 def trace(
     kernel: KernelOptions,
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="A checkpoint, frozen .pb, SavedModel or .keras file.")
+        Path,
+        Argument(
+            metavar="MODEL", help="A checkpoint, frozen .pb, SavedModel, .keras or .tflite file."
+        ),
     ],
     feed: Annotated[
         Words, Option(metavar="NODE=FILE_OR_NUMBER", help="Give any node a value.")

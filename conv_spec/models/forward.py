@@ -28,8 +28,8 @@ def by_spec(network: Network) -> Step:
     return step
 
 
-def dtype_of(layer: Layer) -> np.dtype[np.floating]:
-    return layer.arithmetic.numpy_dtype
+def dtype_of(layer: Layer) -> np.dtype[np.generic]:
+    return layer.arithmetic.numpy_dtype if "float" in layer.dtype else np.dtype(layer.dtype)
 
 
 def forward(layers: Sequence[Layer], given: Values, step: Step, keep: Collection[str]) -> Values:

@@ -38,6 +38,10 @@ class Kernels:
                 settle_conventions(bench)
                 self._domains[op] = bench.domain
 
+                if "rounding" in bench.conventions:
+                    network.notes.append(f"{op} has the rounding {bench.conventions['rounding']}")
+                    network.round_as(op, bench.domain.choices["rounding"][0])
+
     def arithmetic(self, layer: Layer) -> Arithmetic:
         offered = layer.op in self._domains
         return self.session.arithmetic(str(layer.op)) if offered else layer.arithmetic
@@ -111,7 +115,9 @@ def _forms(call: Call) -> Iterator[Call]:
     """The call, then others with the same result, apart from a bias that the caller can add."""
     x, operands, params = call.operands["x"], call.operands, call.params
     options: dict[str, list[object]] = {"x": [x], "bias": [operands.get("bias"), None]}
-    if call.op in ("relu", "dense"):
+    if OPS[call.op].recipes:  # An int8 bias cannot be added afterwards.
+        del options["bias"]
+    if call.op in ("relu", "dense", "dense_int8"):
         options["x"].append(x.reshape(len(x), -1) if x.ndim > 2 else x[:, None, None])
     for name, neutral in ("scale", 1), ("offset", 0):
         if name in operands and (operands[name] == neutral).all():

@@ -10,6 +10,7 @@ from conv_spec.models.network import Model
 # A checkpoint or SavedModel has no suffix of its own, so TensorFlow's reader takes the rest.
 TENSORFLOW_READER = "conv_spec.models.tf_files:read_model"
 READERS = {".pb": TENSORFLOW_READER, ".keras": TENSORFLOW_READER}
+READERS[".tflite"] = "conv_spec.models.tflite_files:read_model"
 """By suffix, the `module:function` that turns a path into a `Model`."""
 
 

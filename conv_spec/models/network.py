@@ -1,7 +1,7 @@
 """The one form that every model file is read into, and what a framework must offer to run it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -55,13 +55,16 @@ class Layer:
 
     @property
     def arithmetic(self) -> Arithmetic:
-        return Arithmetic(self.dtype)
+        """An integer layer is exact, whatever this says."""
+        return Arithmetic(self.dtype) if self.dtype in STORAGE_FORMATS else Arithmetic()
 
     def call(self, x: Array) -> Call:
         """The spec call that this layer makes on the input `x`."""
         assert self.op is not None
         operands = {name: weight.value for name, weight in self.weights.items()}
-        if self.op == "dense":
+        if self.dtype == "int8" and x.dtype != np.int8:  # A port's values, read as floats
+            x = np.rint(np.nan_to_num(x)).clip(-128, 127).astype(np.int8)
+        if self.op in ("dense", "dense_int8"):
             x = x.reshape(-1, len(operands["w"]))
         elif self.op == "batch_norm" and x.ndim != 4:
             x = x.reshape(len(x), 1, -1, x.shape[-1])
@@ -125,6 +128,14 @@ class Network:
     def run(self, given: Values, also: Sequence[str] = ()) -> Values:
         """The input and the framework's output for every layer."""
         return given | self.engine.run(given, [*[layer.output for layer in self.layers], *also])
+
+    def round_as(self, op: str, rounding: str) -> None:
+        """Gives the int8 layers of one op another rounding, unless it needs other scales."""
+        if rounding != "shift" or "pool" in op:
+            self.layers = [
+                replace(it, params={**it.params, "rounding": rounding}) if it.op == op else it
+                for it in self.layers
+            ]
 
     def calls(self, size: int = 1) -> dict[str, Call]:
         """The call that each layer makes on the first `size` samples."""

@@ -100,6 +100,8 @@ def expectations(
 
 def _own_limit(layer: Layer, values: Values, arithmetic: Arithmetic) -> Array:
     y = values[layer.output]
+    if "float" not in layer.dtype:
+        return np.zeros(y.shape)
     if not layer.op:
         rounding = UNCHECKED_ROUNDINGS * arithmetic.narrowest.roundoff * np.abs(y.astype(float))
         return np.asarray(rounding + arithmetic.narrowest.smallest_normal)

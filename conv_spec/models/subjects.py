@@ -7,6 +7,7 @@ import numpy as np
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call
 from conv_spec.models.network import Layer, Network, Values, out_shape
+from conv_spec.ops import OPS
 from conv_spec.runner import Outcome
 from conv_spec.spec.arguments import Array
 
@@ -51,5 +52,7 @@ class Framework:
 @np.errstate(over="ignore")
 def stored_as(call: Call, arithmetic: Arithmetic) -> Call:
     """With the operands that a kernel of this dtype is handed."""
+    if OPS[call.op].recipes:  # An int8 op has its own types.
+        return call
     dtype = arithmetic.numpy_dtype
     return call.changed(**{k: v.astype(dtype, copy=False) for k, v in call.operands.items()})

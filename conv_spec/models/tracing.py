@@ -11,6 +11,7 @@ from conv_spec.declaration import Declaration
 from conv_spec.errors import UsageError
 from conv_spec.models.comparison import batches, compare
 from conv_spec.models.dumps import judge_dumps, read_dumps
+from conv_spec.models.dumps.int8 import with_rounding_of
 from conv_spec.models.fetching import pieces
 from conv_spec.models.loading import load_model
 from conv_spec.models.mnist_deep import Progress
@@ -56,6 +57,7 @@ class Tracer:
         else:
             result.notes.append("there is no .meta file, so there are variables but no layers")
         if dumps is not None:
+            network = network and with_rounding_of(arrays, network, result.notes)
             result.dumps = judge_dumps(arrays, self.model, network, declared or Declaration())
         return result
 

@@ -105,8 +105,7 @@ class Filler:
         """Mostly one extreme, so that pairs and long sums have one sign; some of the other."""
         usual, other = self.random.permutation([lowest, HIGHEST])
         share = (0, 0.1, 0.5)[self.random.integers(3)]
-        values: Array = np.where(self.random.random(shape) < share, other, usual)
-        return values
+        return np.asarray(np.where(self.random.random(shape) < share, other, usual))
 
     def _as_bias(self, bias: Array) -> Array:
         dropped = bias_shift(bias) * self.plan["short_bias"]
@@ -117,9 +116,10 @@ class Filler:
         if self.recipe in READABLE:
             return np.arange(sums.shape[-1]) % 9 + 1
         # Cancelling what the sums share leaves the output's range to their differences.
-        shared: Array = sums.mean(axis=0).astype(np.int64) * (len(sums) > 3)
+        shared = sums.mean(axis=0).astype(np.int64) * (len(sums) > 3)
         reach = int(np.abs(sums - shared).max()) // 2 + 1
-        return self._between(-reach, reach, shared.shape) - shared
+        bias: Array = self._between(-reach, reach, shared.shape) - shared
+        return bias
 
     def _spreading_ratio(self, sums: Array, count: int) -> Array:
         plan = self.plan

@@ -69,6 +69,10 @@ def layer_row(result: LayerResult) -> Row:
         if name == "padding":
             mode = value if isinstance(value, str) else "pads"
             words.append(mode if mode == "VALID" else f"{mode} {' '.join(map(str, result.pads))}")
+        elif name.endswith(("_scale", "_zero_point")) or name.startswith("activation"):
+            continue  # The JSON has them.
+        elif isinstance(value, str):
+            words.append(f"{value} {name}")
         elif isinstance(value, tuple):
             words += [f"{name} {size_text(value)}"] * (name == "window" or set(value) != {1})
         elif (name, value) != ("groups", 1):

@@ -51,7 +51,7 @@ class Referee:
         if not isinstance(op, Weighted):  # Averages tell only a few of them apart.
             first = {ROUNDINGS[name].average: name for name in reversed(self.viable)}
             self.viable = [name for name in self.viable if name in first.values()]
-        self._pin = ""
+        self._pin = self._instead = ""
         self._fitted = True
         self._seen = {"random data": Counter[str](), "data aimed at ties": Counter[str]()}
 
@@ -73,8 +73,8 @@ class Referee:
         self._announce()
         for trial in probes:
             self._count(trial, _errors(trial, self.viable[0]))
-        if self._demanded and not self._fitted:
-            self._name_the_real_one(probes)
+        if not self._fitted:
+            self._name_what_fits(probes)
         bench.review, bench.restate = self._review, self._restate
 
     def _plans(self) -> Iterator[Plan]:
@@ -109,17 +109,23 @@ class Referee:
             kept = [t for t in bench.declared.only.split(", ") if t != self._pin]
             bench.declare(replace(bench.declared, only=", ".join(kept)) | Declaration(pin))
             self._pin = pin
-        failing = f"not {name}" if self._demanded else f"none of the named ones. Nearest: {name}"
+        failing = self._instead or f"none of the named ones. Nearest: {name}"
         bench.conventions.pop("also fits", None)
         bench.conventions["rounding"] = name if self._fitted else failing
         if others and self._fitted:
             bench.conventions["also fits"] = f"{', '.join(others)}: no case told them apart"
 
-    def _name_the_real_one(self, probes: list[Trial]) -> None:
+    def _name_what_fits(self, probes: list[Trial]) -> None:
+        """Another rounding than the one demanded, or a second that some paths have."""
+        own = self.viable[0]
+        near = [trial for trial in probes if _is_near(_errors(trial, own))]
         for name in ROUNDINGS:
-            if all(_is_exact(_errors(trial, name)) for trial in probes):
-                self.bench.conventions["rounding"] += f", but {name}"
-                return
+            if all(_is_exact(_errors(trial, name)) for trial in near):
+                self._instead = f"not {own}, but {name}"
+                break
+            if not self._instead and all(_giving_the_rest(it, own, name) for it in near):
+                self._instead = f"{own} mixed with {name}"
+        self._announce()
 
     def _restate(self, call: Call) -> Call:
         name, op = self.viable[0], self.op
@@ -141,6 +147,8 @@ class Referee:
         if trial.verdict.kind == "precision":
             self._count(trial, _errors(trial, name), unless_seen=True)
             message = f"{trial.verdict.message}. {self._rates()}"
+            if others := _giving_the_rest(trial, name, *ROUNDINGS):
+                message += f". Where this case differs, it is as under: {', '.join(others)}"
             trial.verdict = replace(trial.verdict, message=message, bits=None)
         return trial
 
@@ -174,6 +182,13 @@ def _errors(trial: Trial, rounding: str, call: Call | None = None) -> Array:
         return np.full(trial.plan["outputs"], np.inf)
     errors: Array = output.astype(np.float64) - expected
     return errors
+
+
+def _giving_the_rest(trial: Trial, own: str, *others: str) -> list[str]:
+    """Those of the `others` that give each output which the rounding `own` does not."""
+    wrong = _errors(trial, own) != 0
+    errors = {name: _errors(trial, name) for name in others}
+    return [name for name, it in errors.items() if it.shape == wrong.shape and not it[wrong].any()]
 
 
 def _as_shifts(trial: Trial, op: Weighted) -> Iterator[Array]:

@@ -20,11 +20,11 @@ FRAMEWORKS = {
     "tensorflow": Framework("tensorflow:TensorFlowTarget", "tensorflow", "tensorflow"),
     "torch": Framework("torch:TorchTarget", "torch", "torch"),
     "jax": Framework("jax:JaxTarget", "jax", "jax"),
-    "onnxruntime": Framework("onnxruntime:OnnxRuntimeTarget", "onnxruntime onnx", "onnx"),
+    "onnxruntime": Framework("onnxruntime_int8:OnnxRuntimeInt8Target", "onnxruntime onnx", "onnx"),
     "onnx-reference": Framework("onnx_reference:OnnxReferenceTarget", "onnx", "onnx"),
     "openvino": Framework("openvino:OpenVinoTarget", "openvino", "openvino"),
     "opencv": Framework("opencv:OpenCvTarget", "cv2 onnx", "opencv"),
-    "litert": Framework("litert:LiteRtTarget", "ai_edge_litert", "litert"),
+    "litert": Framework("litert_int8:LiteRtInt8Target", "ai_edge_litert", "litert"),
 }
 
 

@@ -323,6 +323,17 @@ MISTAKES = [
         {f"{n} bits": on_operand("bias", partial(wrapped, bits=n)) for n in (16, 8)},
     ),
     Mistake(
+        "average-by-reciprocal",
+        "Q6",
+        AVERAGE,
+        "the sum is multiplied by a rounded reciprocal, so a tie can go either way",
+        "divide by the count",
+        {
+            "in float32": averaged(lambda s, n: s.astype(np.float32) * (1 / n).astype(np.float32)),
+        },
+        Depth.CORE,
+    ),
+    Mistake(
         "average-misrounded",
         "Q6",
         AVERAGE,

@@ -32,7 +32,7 @@ def _carried_over(mistake: Mistake, twins: tuple[str, ...]) -> Mistake:
                 return emulation(call, inner)
             if FLOAT_ONLY_FORMS.get(mistake.name) == words:
                 raise ValueError("it adds the bias to a finished output")
-            y = emulation(call, inner)
+            y = emulation(call, lambda changed: inner(changed).astype(float))
             return finished(call, y) if mistake in pooling.MISTAKES else y
 
         return either

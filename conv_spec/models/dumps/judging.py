@@ -29,7 +29,7 @@ def judge_dumps(
     """`declared` is the port's arithmetic, if that is not the model's."""
 
     def arithmetic(layer: Layer) -> Arithmetic:
-        dtype, algorithm = declared.dtype or layer.dtype, declared.algorithm or "direct"
+        dtype, algorithm = declared.dtype or layer.arithmetic.dtype, declared.algorithm or "direct"
         return Arithmetic(dtype, declared.operands, declared.accumulator, algorithm)
 
     known, spots = known_weights(model, network), spots_of(network) if network else []

@@ -45,9 +45,7 @@ def known_weights(model: Model, network: Network | None) -> list[Known]:
     for layer in layers.values():
         for operand, (name, value) in layer.weights.items():
             image = image_read_by(layer, images) if operand != "bias" else None
-            known[name] = Known(
-                name, value, image, (layer.op, operand) == ("depthwise_conv2d", "w")
-            )
+            known[name] = Known(name, value, image, "depthwise" in str(layer.op) and operand == "w")
         if layer.op == "batch_norm":
             derived += _folded(layer, layers.get(layer.inputs[0]), known)
     return [it for it in [*known.values(), *derived] if it.value.dtype.kind not in "OSUc"]
