@@ -68,3 +68,10 @@ def test_fuzzing_alone_finds_that_same_ignores_the_dilation():
         pytest.skip(f"mended in {report.version}")
     assert report.exit_status == 1
     assert all("dilations" in finding.case.calls[0].params for finding in report.findings)
+
+
+@needs("onnxruntime")
+def test_the_signature_of_a_negative_total_fits_every_total():
+    only = "width=1..12, stride_w=3..12, height=1, kernel=1, dilations=1, padding=SAME|SAME_LOWER"
+    report = conv_spec.check("onnxruntime", op="conv1d", only=only, examples=300, seed=0)
+    assert report.ok

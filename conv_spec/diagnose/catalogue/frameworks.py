@@ -79,7 +79,8 @@ def _runtime_pool(call: Call, inner: Compute) -> Array:
 
 def _runtime_conv(call: Call, inner: Compute) -> Array:
     grid = grid_of(call)
-    moved = [_runtime_same(call, axis, span(axis)) for axis in grid]
+    # A negative total is split as if it were larger by one.
+    moved = [_runtime_same(call, a, span(a) + 1) if overhang(a, a.outputs) < 0 else a for a in grid]
     return on_grid(call, inner, moved, [axis.outputs for axis in grid])
 
 
