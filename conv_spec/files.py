@@ -1,5 +1,6 @@
 """Atomic writes: a reader, a parallel writer or a kill never meets half a file."""
 
+import os
 import uuid
 from pathlib import Path
 
@@ -28,3 +29,9 @@ def read_file(path: Path, limit: int) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("CONV_SPEC_CACHE") or user_cache_path("conv-spec")).expanduser()

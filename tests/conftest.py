@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
+def _in_a_scratch_folder(tmp_path, tmp_path_factory, monkeypatch):
     """A check reads and writes `.conv-spec` in the current folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CONV_SPEC_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -24,9 +24,8 @@ FILE_NAME = re.compile(r"(?:#|//|/\*) ([\w./-]+\.\w+)(?: \*/)?\n")
 
 @pytest.mark.tensorflow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, monkeypatch, tmp_path_factory):
+def test_the_examples_run(page, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("CONV_SPEC_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.syspath_prepend(Path.cwd())
     names = {}
     for language, text in BLOCK.findall(page.read_text()):

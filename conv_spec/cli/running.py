@@ -1,5 +1,6 @@
 """Runs a campaign with a progress bar, and writes its report however it ends."""
 
+import os
 import signal
 import sys
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from conv_spec.campaign.results import Finding, Report
 from conv_spec.campaign.settings import Settings
 from conv_spec.cli.output import emit, emit_json, is_stdout
 from conv_spec.errors import UsageError
+from conv_spec.files import cache_folder
 from conv_spec.report import ci
 from conv_spec.report.text import report_text
 
@@ -63,6 +65,8 @@ class Outputs:
 
 
 def run(settings: Settings) -> Report:
+    # Otherwise Hypothesis leaves a .hypothesis folder wherever the command is run.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

@@ -145,6 +145,6 @@ def _resembles(trial: Trial, fault: Diagnosis) -> bool:
     """Whether a failure could be one more of a fault that has no cause."""
     if fault.variants or fault.kind == "history" or fault.trial.family != trial.family:
         return False
-    if (fault.kind, trial.verdict.kind) == ("precision", "value"):
-        return False
+    if fault.kind == "precision":  # Rounding strikes here and there, so no condition bounds it.
+        return trial.verdict.kind == "precision"
     return trial.ran_away or not fault.condition or fault.condition.suggests(trial.plan)

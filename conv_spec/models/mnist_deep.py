@@ -1,6 +1,5 @@
 """The MNIST-deep network of TensorFlow's tutorial: its graph, its training and its cache."""
 
-import os
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from filelock import FileLock
 from numpy.lib.stride_tricks import sliding_window_view
-from platformdirs import user_cache_path
 
 from conv_spec.errors import UsageError
+from conv_spec.files import cache_folder
 from conv_spec.models.digits import SIDE, as_pixels, training_digits
 from conv_spec.models.tf_import import session, tensorflow
 from conv_spec.spec.arguments import Array
@@ -112,7 +111,7 @@ def train(folder: Path, steps: int = STEPS, progress: Progress | None = None) ->
 
 def cached_checkpoint(progress: Progress | None = None) -> Path:
     """The prefix of the trained checkpoint. One process trains it while any others wait."""
-    cache = Path(os.environ.get("CONV_SPEC_CACHE") or user_cache_path("conv-spec")).expanduser()
+    cache = cache_folder()
     folder, draft = cache / CACHE_NAME, cache / f"{CACHE_NAME}.part"
 
     def whole() -> bool:
