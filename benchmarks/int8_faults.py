@@ -35,7 +35,8 @@ FAULTS = {
     "pads with 0": Fault(
         CONV,
         CHANNELS,
-        "for (int c = 0; c < g->channels; c++) sum += ((in ? in[c] : 0) + q->input_offset) * tap[c];",
+        "for (int c = 0; c < g->channels; c++)"
+        " sum += ((in ? in[c] : 0) + q->input_offset) * tap[c];",
         "pads-without-zero-point",
     ),
     "offset subtracted": Fault(CONV, TERM, TERM.replace("] +", "] -"), "input-offset-sign"),

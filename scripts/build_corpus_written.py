@@ -54,6 +54,15 @@ def row(*values: float) -> np.ndarray:
     return shaped(values, 1, 1, -1, 1)
 
 
+UNCLAMPED = {"activation_min": -128, "activation_max": 127, "rounding": "double"}
+
+
+def conv8(x: list[int], w: list[int], **params: Any) -> Call:
+    plain = {"x_scale": 1.0, "w_scale": 1.0, "y_scale": 1.0, "x_zero_point": 0, "y_zero_point": 0}
+    operands = {"x": row(*x).astype(np.int8), "w": taps(*w).astype(np.int8)}
+    return call("conv2d_int8", **operands, **plain | UNCLAMPED | params)
+
+
 def taps(*values: float) -> np.ndarray:
     """A filter of one row."""
     return shaped(values, 1, -1, 1, 1)
@@ -221,7 +230,24 @@ BOUNDARIES = [
     Written("rule:K3", "the same shapes again, with other weights",
             [conv(row(1, 2, 3), taps(10, 1)), conv(row(1, 2, 3), taps(1, 10))], [21, 32]),
 ]
+
+INT8_BOUNDARIES = [
+    Written("rule:Q1", "-128 less a zero point of 127 needs 9 bits",
+            conv8([-128], [1], x_zero_point=127, w_scale=0.25), [-64]),
+    Written("rule:Q2", "padding stands for a real zero",
+            conv8([12, 14], [1, 1, 1], padding="SAME", x_zero_point=10), [6, 6]),
+    Written("rule:Q2", "two products leave 16 bits",
+            conv8([127, 127], [127, 127], x_zero_point=-128, w_scale=2**-10), [63]),
+    Written("rule:Q3", "a ratio above 1 is a left shift", conv8([5, -7], [1], w_scale=3.0), [15, -21]),
+    Written("rule:Q4", "double rounding takes 1.25 to 2, by way of 1.5",
+            conv8([5, -6], [1], w_scale=0.25), [2, -2]),
+    Written("rule:Q5", "the zero point is added before the clamp",
+            conv8([100, -100], [2], y_zero_point=-100), [100, -128]),
+    Written("rule:Q6", "an average's ties go away from zero",
+            call("avg_pool2d_int8", x=row(-1, -2, 2, 3).astype(np.int8), window=(1, 2),
+                 **UNCLAMPED), [-2, 3]),
+]
 # fmt: on
 
-WRITTEN = {"reported": REPORTED, "boundary": BOUNDARIES}
+WRITTEN = {"reported": REPORTED, "boundary": BOUNDARIES + INT8_BOUNDARIES}
 """By the tag that each case of the list gets."""

@@ -14,6 +14,9 @@ from conv_spec.files import write_atomically
 if TYPE_CHECKING:
     from conv_spec.report.scoreboard import Column
 
+# Checked although no deviation is theirs alone, since they have int8 roundings of their own.
+OTHER_PATHS = {"litert": [{"kernels": "reference"}]}
+
 
 def scoreboard(
     targets: Annotated[
@@ -99,7 +102,7 @@ def _columns(name: str, examples: int, seed: int) -> list["Column"]:
         if not any(column.is_subject_to(deviation, deviation.ops[0]) for column in columns):
             changed = {k: v for k, v in deviation.settings.items() if v != defaults[k]}
             columns.append(checked(changed, (*deviation.dtypes, "float32")[0]))
-    return columns
+    return columns + [checked(settings, "float32") for settings in OTHER_PATHS.get(name, ())]
 
 
 def _machine() -> str:

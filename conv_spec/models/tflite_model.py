@@ -24,7 +24,7 @@ from conv_spec.models.tflite_graph import ACTIVATIONS, Graph
 from conv_spec.ops import OPS
 from conv_spec.ops.int8 import CLAMP
 from conv_spec.spec.arguments import Array
-from conv_spec.spec.int8 import LOWEST, activation_range
+from conv_spec.spec.int8 import activation_range
 from conv_spec.spec.int8_rounding import ROUNDINGS
 from conv_spec.strategies.domain import Domain
 from conv_spec.strategies.runs import generate
@@ -69,7 +69,8 @@ class LiteRtModel:
                 raise UsageError(f"{name} is a constant of the model, and cannot be fed")
             inputs[name] = read_feed(value, self._declared(index), batched=True)
         outputs = [graph.names[index] for index in graph.outputs]
-        needed, layers = {*outputs, *map(self.tensor_named, also)} - inputs.keys(), []
+        needed = {*outputs, *map(self.tensor_named, also)} - inputs.keys()
+        layers: list[Layer] = []
         for layer in reversed(self._layers):
             if layer.output in needed:
                 layers.insert(0, layer)
@@ -167,21 +168,18 @@ def _geometry(options: Any, kind: str) -> dict[str, Any]:
 def _made_up(node: Declared, seed: int) -> Array:
     if node.dtype != np.int8:
         return seeded_input(node, 1, seed)
-    return (
-        seeded_input(node._replace(dtype=np.dtype(np.uint8)), 1, seed).astype(int) + LOWEST
-    ).astype(np.int8)
+    unsigned = seeded_input(node._replace(dtype=np.dtype(np.uint8)), 1, seed)
+    return unsigned.view(np.int8)
 
 
 @cache
 def _reference_rounding(op: str) -> str:
     """It differs between ops and has changed between versions, so the kernels are asked."""
-    only = "data=ties|near-ties, activation=none, padding=VALID, size<6, channels<6, filters<9, batch<5"
+    only = "data=ties|near-ties, activation=none, padding=VALID, size<6, work<9000"
     calls = [OPS[op].build(plan) for plan in generate(Domain(OPS[op], only), "rounding", 40)]
     outputs = [(call, run_int8(call, "reference")) for call in calls if call]
 
     def misses(name: str) -> int:
-        return sum(
-            np.count_nonzero(y != expected_for(it.changed(rounding=name))) for it, y in outputs
-        )
+        return sum(int((y != expected_for(it.changed(rounding=name))).sum()) for it, y in outputs)
 
     return min([name for name in ROUNDINGS if name != "shift"], key=misses)

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,15 @@ class Quantized(Op):
     def told(self, takes: Collection[str], kernel: str) -> tuple[set[str], str]:
         """The parameters that a function knows from those it takes, and the limits that follow."""
         return set(takes), ""
+
+    def rounded_as(self, call: Call, rounding: str) -> Call | None:
+        """The same arguments under another rounding, unless that needs other scales."""
+        fits = rounding != "shift" or self.measure(call).get("scales") != "real"
+        return (
+            replace(call, params=call.params | self._rounded({"rounding": rounding}))
+            if fits
+            else None
+        )
 
     def _rounded(self, plan: Plan) -> dict[str, str]:
         return {"rounding": plan["rounding"]} if "rounding" in self.simplest else {}

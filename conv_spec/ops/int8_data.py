@@ -1,12 +1,15 @@
 """Data recipes for the int8 ops. Scales follow the sums, so that outputs spread over the range."""
 
+from functools import cache
 from math import prod
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from conv_spec.case import Plan
 from conv_spec.ops.op import Shape
+from conv_spec.portable import portable_integers
 from conv_spec.spec.arguments import Array
 from conv_spec.spec.int8 import HIGHEST, LOWEST, activation_range
 
@@ -19,6 +22,13 @@ LARGEST_SUM = 2**29
 RATIO_LIMITS = (0.99, 100.0)
 SMALLEST_RATIO = 2.0**-30
 MOST_TIE_BITS = 22
+STOCK_LENGTH = 100_003
+
+
+@cache
+def _stock() -> Array:
+    """Twice over, so that a slice can start anywhere."""
+    return np.tile(portable_integers(8, STOCK_LENGTH) / 2.0**32, 2)
 
 
 def bias_shift(bias: Array) -> int:
@@ -36,7 +46,7 @@ class Filler:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.recipe = plan, plan["data"]
-        self.random = np.random.default_rng(plan["seed"])
+        self._roll = Random(plan["seed"]).random
         self._pooled = "x_zero_point" not in plan
         # Without a bias, only the scale can be aimed at a tie, and that takes large sums.
         self._aims_scale = self.recipe == "near-ties" and not self._pooled
@@ -57,7 +67,7 @@ class Filler:
         else:
             values = self._between(LOWEST, -1 if recipe == "negative" else HIGHEST, shape)
             if recipe == "sparse":
-                values = np.where(self.random.random(shape) < 0.4, values, zero)
+                values = np.where(self._uniform(0, 1, shape) < 0.4, values, zero)
         return values.astype(np.int8)
 
     def weights(self, shape: Shape) -> Array:
@@ -73,7 +83,7 @@ class Filler:
             values = self._between(lowest, HIGHEST, shape)
         # With few terms the scale is fine, and a lost one shows however long the window.
         if self._quiet or recipe == "sparse":
-            values = values * (self.random.random(shape) < 6 / terms)
+            values = values * (self._uniform(0, 1, shape) < 6 / terms)
         most = max(LARGEST_SUM // (255 * terms), 1)
         return (values.clip(-most, most) if most <= HIGHEST else values).astype(np.int8)
 
@@ -95,17 +105,24 @@ class Filler:
         if name == "clamp":
             low, high = sorted(self._between(LOWEST, HIGHEST, (5,)).tolist())[::4]
             return low, high
-        zero = int(self._between(LOWEST + 1, 20, ())) if self._pooled else self.plan["y_zero_point"]
+        zero = int(self._roll() * 148) - 127 if self._pooled else self.plan["y_zero_point"]
         return activation_range(name, y_scale, zero)
 
     def _between(self, low: int, high: int, shape: Shape) -> Array:
-        return self.random.integers(low, high + 1, shape)
+        return (self._uniform(0, high + 1 - low, shape)).astype(np.int64) + low
+
+    def _uniform(self, low: float, high: float, shape: Shape) -> Array:
+        """From a ready stock, which is quick, and the same under any NumPy."""
+        start, count = int(self._roll() * STOCK_LENGTH), prod(shape)
+        values = _stock()[start : start + min(count, STOCK_LENGTH)]
+        shaped = values.reshape(shape) if count <= STOCK_LENGTH else np.resize(values, shape)
+        return low + (high - low) * shaped
 
     def _one_end(self, shape: Shape, lowest: int) -> Array:
         """Mostly one extreme, so that pairs and long sums have one sign; some of the other."""
-        usual, other = self.random.permutation([lowest, HIGHEST])
-        share = (0, 0.1, 0.5)[self.random.integers(3)]
-        return np.asarray(np.where(self.random.random(shape) < share, other, usual))
+        usual, other = (lowest, HIGHEST) if self._roll() < 0.5 else (HIGHEST, lowest)
+        share = (0, 0.1, 0.5)[int(3 * self._roll())]
+        return np.asarray(np.where(self._uniform(0, 1, shape) < share, other, usual))
 
     def _as_bias(self, bias: Array) -> Array:
         dropped = bias_shift(bias) * self.plan["short_bias"]
@@ -128,9 +145,9 @@ class Filler:
             ratio: Array = np.minimum(100 / peaks, 3) / (1 + np.arange(count) % 3)
             ratio = 2.0 ** np.floor(np.log2(ratio)) * 0.75
         else:
-            ratio = 110 * 2.0 ** self.random.uniform(-1, 0.7, count) / peaks
+            ratio = 110 * 2.0 ** self._uniform(-1, 0.7, (count,)) / peaks
         if self.recipe == "saturating":  # Far enough to leave 16 bits too.
-            ratio = ratio * 2.0 ** self.random.uniform(1, 11, count)
+            ratio = ratio * 2.0 ** self._uniform(1, 11, (count,))
         if self._aims_scale:
             aimed = np.abs(sums[0, :count]).clip(min=1)
             ratio = (np.floor(aimed * ratio / 1.7) + 0.5) / aimed
@@ -142,12 +159,12 @@ class Filler:
 
     def _tie_ratio(self, count: int) -> Array:
         """Coarse ratios meet ties by chance. At fine ones, float32's own rounding decides."""
-        fine = self.plan["bias"] and not self.plan["short_bias"] and self.random.random() < 0.6
+        fine = self.plan["bias"] and not self.plan["short_bias"] and self._roll() < 0.6
         bits = self._between(MOST_TIE_BITS - 14, MOST_TIE_BITS, (count,))
         ratio: Array = 2.0 ** -(bits if fine else self._between(1, 4, (count,)))
         if self.plan["scales"] == "real":
             few_bits = 1 + self._between(1, 3, (count,)) / 4
-            ratio *= few_bits if self.recipe == "ties" else self.random.uniform(1, 1.98, count)
+            ratio *= few_bits if self.recipe == "ties" else self._uniform(1, 1.98, (count,))
         return ratio
 
     def _tie_units(self, channels: int) -> Array:
@@ -156,7 +173,7 @@ class Filler:
         return halves - int(self.plan["y_zero_point"])
 
     def _scales(self, ratio: Array) -> dict[str, Any]:
-        exponents = np.array([3, 3]) if self.recipe in READABLE else self.random.uniform(2, 5, 2)
+        exponents = np.array([3, 3]) if self.recipe in READABLE else self._uniform(2, 5, (2,))
         if self.plan["scales"] == "pow2" or self.recipe == "ties":
             exponents = np.rint(exponents)
         x_scale, y_scale = (2.0**-exponents).astype(np.float32).tolist()

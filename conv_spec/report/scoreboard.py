@@ -69,6 +69,7 @@ def scoreboard_page(
     for title, with_options in [("With default settings", False), ("With other settings", True)]:
         if chosen := [column for column in columns if bool(column.options) == with_options]:
             parts += [f"## {title}\n", _table(chosen, ordered)]
+    parts += _roundings(columns)
     for title, group in groups.items():
         parts += [f"## {title}\n"] * bool(group)
         parts += [_section(ordered.index(entry) + 1, entry) for entry in group]
@@ -87,6 +88,31 @@ def _table(columns: Sequence[Column], entries: Sequence[Entry]) -> str:
         ],
         ["cases", *[f"{sum(op.cases for op in c.report.ops.values()):,}" for c in columns]],
     ]
+    return _markdown(rows)
+
+
+def _roundings(columns: Sequence[Column]) -> list[str]:
+    found = {
+        f"{c.report.target} {_settings(c.report)}": own
+        for c in columns
+        if (
+            own := {
+                k: it for k, op in c.report.ops.items() if (it := op.conventions.get("rounding"))
+            }
+        )
+    }
+    ops = [op for op in OPS if any(op in own for own in found.values())]
+    rows = [["path", *ops], ["---"] * (len(ops) + 1)]
+    rows += [[path, *[own.get(op, "-") for op in ops]] for path, own in found.items()]
+    heading = "## int8 roundings\n\nWhat each path was found to have. [int8](int8.md) defines the names.\n"
+    return [heading, _markdown(rows)] * bool(found)
+
+
+def _settings(report: Report) -> str:
+    return " ".join(f"`{name}={value}`" for name, value in report.settings.items())
+
+
+def _markdown(rows: Sequence[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

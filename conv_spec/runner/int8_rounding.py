@@ -128,10 +128,7 @@ class Referee:
         self._announce()
 
     def _restate(self, call: Call) -> Call:
-        name, op = self.viable[0], self.op
-        if name == "shift" and isinstance(op, Weighted) and op.measure(call)["scales"] != "pow2":
-            return call
-        return call.changed(rounding=name)
+        return self.op.rounded_as(call, self.viable[0]) or call
 
     def _review(self, trial: Trial) -> Trial:
         if len(self.viable) > 1 and trial.outcome.output is not None:

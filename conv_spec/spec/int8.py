@@ -1,6 +1,7 @@
 """The int8 ops (rules Q1 to Q6), bit for bit. float64 holds every int32 sum exactly."""
 
 from collections.abc import Callable
+from math import copysign
 from typing import Any, NotRequired, TypedDict, Unpack
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from conv_spec.spec.arguments import Array, Padding, PerAxis, numbers
 from conv_spec.spec.convolution import conv2d, depthwise_conv2d
-from conv_spec.spec.int8_rounding import INT32_MAX, Scales, round_away, rounding_named
+from conv_spec.spec.int8_rounding import INT32_MAX, Scales, rounding_named
 from conv_spec.spec.layers import dense
 from conv_spec.spec.pooling import avg_pool2d, max_pool2d
 
@@ -189,6 +190,7 @@ def activation_range(name: str, y_scale: float, y_zero_point: int) -> tuple[int,
     ends = {"none": (-np.inf, np.inf), "relu": (0, np.inf), "relu6": (0, 6), "relu1": (-1, 1)}
     if name not in ends:
         raise ValueError(f"the activation must be one of {', '.join(ends)}, got {name!r} (rule Q5)")
-    steps = (np.array(ends[name], np.float32) / np.float32(y_scale)).clip(-256, 256)
-    low, high = clamp(round_away(steps) + y_zero_point, LOWEST, HIGHEST).tolist()
+    steps = (np.array(ends[name], np.float32) / np.float32(y_scale)).tolist()
+    whole = (copysign(int(min(abs(step), 256) + 0.5), step) + y_zero_point for step in steps)
+    low, high = (int(min(max(end, LOWEST), HIGHEST)) for end in whole)
     return low, high

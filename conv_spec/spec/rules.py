@@ -36,7 +36,7 @@ RULES = {
     "Q2": "a sum is bias + (x - x_zero_point) * w over the window, in int32; padding adds nothing",
     "Q3": "a sum is scaled by x_scale * w_scale[f] / y_scale = multiplier * 2^(shift - 31)",
     "Q4": "one named rounding gives every output, bit for bit",
-    "Q5": "y_zero_point is added after rounding, and the result is clamped to the activation's range",
+    "Q5": "y_zero_point is added after rounding; then the result is clamped to the activation",
     "Q6": "an int8 pool is the float pool of the stored values, made whole and then clamped",
     "V1": "sums of small integers, maxima and copies are exact",
     "V2": "any other output is within the rounding bound of the declared arithmetic",

@@ -26,7 +26,7 @@ def with_rounding_of(dumps: list[Dump], network: Network, notes: list[str]) -> N
         values = forward(candidate.layers, given, by_spec(candidate), names)
         outputs = [np.sort(value, axis=None) for value in values.values()]
         return sum(
-            min(np.count_nonzero(dump != it) for it in outputs if it.size == dump.size)
+            min(int((dump != it).sum()) for it in outputs if it.size == dump.size)
             for dump in ordered
         )
 
