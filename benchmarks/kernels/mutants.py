@@ -26,7 +26,7 @@ TWINS = [
     ("pad_bottom", "pad_right"),
 ]
 SWAPS = {
-    "operator": {" + ": " - ", " - ": " + ", " * ": " + ", " / ": " % ", " % ": " / "}
+    "operator": {" + ": " - ", " - ": " + ", " * ": " + ", " % ": " / "}
     | {" += ": " = ", " && ": " || ", " || ": " && ", "fmaxf": "fminf", "-INFINITY": "0.0f"},
     "bound": {" < ": " <= ", " <= ": " < ", " > ": " >= ", " >= ": " > ", " == ": " >= "},
     "index": {f"p->{a}": f"p->{b}" for pair in TWINS for a, b in (pair, pair[::-1])}
@@ -35,6 +35,7 @@ SWAPS = {
 # (kind, pattern, replacement). The sources keep spaces round binary operators only.
 RULES = [
     *[(kind, re.escape(old), new) for kind, swaps in SWAPS.items() for old, new in swaps.items()],
+    ("operator", r" / (?!\(float)", " % "),
     ("bound", r"(?<![\w.])(\d+)(?![\w.])", r"(\1 + 1)"),
     ("index", r" [+-] (p->)?\w+(?=[\]);,])", ""),
     ("condition", r" && [^&|();]+(?= &&|[);])", ""),
