@@ -36,5 +36,5 @@ class SharedSession(Session):
         """The next call is the first of a process that has loaded `source` alone."""
         self._choice.write_bytes(pickle.dumps(source))
         self.description = source.load(self._choice.parent).description
-        self.reset()
+        self.reset(Declaration())
         return self
