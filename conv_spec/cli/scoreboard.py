@@ -78,15 +78,17 @@ def _frameworks(asked: list[str]) -> list[str]:
 def _columns(name: str, examples: int, seed: int) -> list["Column"]:
     """A check with the defaults, and one for each deviation that no earlier check is subject to."""
     from conv_spec.api import check
+    from conv_spec.arithmetic import Arithmetic
     from conv_spec.diagnose.deviations import deviations_of
     from conv_spec.report.scoreboard import Column
 
-    def checked(settings: dict[str, str], dtype: str) -> Column:
+    def checked(settings: dict[str, str], dtype: str, ops: list[str]) -> Column:
         words = [f"--setting {key}={value}" for key, value in settings.items()]
         options = " ".join(words + [f"--dtype {dtype}"] * (dtype != "float32"))
         print(f"checking {name} {options}", file=sys.stderr)
         report = check(
             name,
+            op=ops,
             settings=settings,
             dtype=dtype,
             seed=seed,
@@ -96,12 +98,17 @@ def _columns(name: str, examples: int, seed: int) -> list["Column"]:
         )
         return Column(report, dtype, options)
 
-    columns = [checked({}, "float32")]
+    columns = [checked({}, "float32", [])]
     defaults = columns[0].report.settings
     for deviation in deviations_of(name):
         if not any(column.is_subject_to(deviation, deviation.ops[0]) for column in columns):
             changed = {k: v for k, v in deviation.settings.items() if v != defaults[k]}
-            columns.append(checked(changed, (*deviation.dtypes, "float32")[0]))
+            settings, arithmetic = defaults | changed, Arithmetic((*deviation.dtypes, "float32")[0])
+            known = deviations_of(name)
+            ops = [op for d in known for op in d.ops if d.applies(op, settings, arithmetic)]
+            if arithmetic.dtype == "float32":  # Other kernels may round their integers otherwise.
+                ops += [op for op, result in columns[0].report.ops.items() if result.conventions]
+            columns.append(checked(changed, arithmetic.dtype, ops))
     return columns + [checked(settings, "float32") for settings in OTHER_PATHS.get(name, ())]
 
 

@@ -28,7 +28,8 @@ does not. [Frameworks](frameworks.md) describes the targets and what each refuse
 
 In the tables, a number is a deviation below, `ok` is none, `-` is an op that the target lacks or
 refuses, and **new** is a failure that no deviation explains. `*` marks one that is intermittent or
-depends on the processor.
+depends on the processor. Under other settings, only int8 ops and
+those that have a deviation there are checked.
 """
 
 
@@ -104,7 +105,7 @@ def _roundings(columns: Sequence[Column]) -> list[str]:
     ops = [op for op in OPS if any(op in own for own in found.values())]
     rows = [["path", *ops], ["---"] * (len(ops) + 1)]
     rows += [[path, *[own.get(op, "-") for op in ops]] for path, own in found.items()]
-    heading = "## int8 roundings\n\nWhat each path was found to have. [int8](int8.md) defines the names.\n"
+    heading = "## int8 roundings\n\nAs found by each check. [int8](int8.md) defines the names.\n"
     return [heading, _markdown(rows)] * bool(found)
 
 
