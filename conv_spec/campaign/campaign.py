@@ -52,8 +52,9 @@ class Campaign:
         return sum(tally.cases for jobs in self._tallies.values() for tally in jobs.values())
 
     def run(self, session: Session | None = None) -> Report:
-        """A session that is given is used as it is, for one job."""
+        """A session that is given saves loading the target, and makes it one job."""
         if session:
+            session.reset(self.settings.declared)
             Job(self.settings, 0, session, partial(self._receive, 0)).run()
         elif self.settings.jobs == 1:
             run_job(self.settings, 0, partial(self._receive, 0))

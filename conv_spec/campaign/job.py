@@ -23,7 +23,7 @@ from conv_spec.strategies.sweep import sweep
 from conv_spec.targets import Description
 
 # In a default check, what a kernel may take for a case on average, and for all its ops.
-KERNEL_PACE, FRAMEWORK_PACE = (0.0015, 12.0), (0.004, 100.0)
+KERNEL_PACE, FRAMEWORK_PACE = (0.0015, 12.0), (0.004, 60.0)
 HEAD_START_CASES, FIRST_ROUND_CASES = 1000, 3000
 
 

@@ -64,15 +64,22 @@ def search(
             break
         free = [v for v in variants if v.mistake.name not in names(base)]
         sample = left[:: -(-len(left) // SCREENED_FAILURES)]
-        options = [(*base, variant) for variant in free]
+        options = [order for variant in free for order in _orders(base, variant)]
         best = _best(options, sample, base, failing, passing)
         if not best and not base:
             best = _best(_pairs(free, left), left, base, failing, passing)
         if not best:
             break
-        carried = [(*rival, *best[0][len(base) :]) for rival in found.rivals]
+        added = [variant for variant in best[0] if variant not in base]
+        carried = [(*rival, *added) for rival in found.rivals]
         found = Explanation(best[0], (*best[1:], *carried))
     return _simplified(found, failing, passing, known)
+
+
+def _orders(base: Hypothesis, variant: Variant) -> list[Hypothesis]:
+    """Of two mistakes at one depth, either may come first."""
+    rivalled = any(other.mistake.depth == variant.mistake.depth for other in base)
+    return [(*base, variant), *[(variant, *base)] * rivalled]
 
 
 def _pairs(variants: Sequence[Variant], failing: Sequence[Evidence]) -> list[Hypothesis]:
@@ -83,9 +90,9 @@ def _pairs(variants: Sequence[Variant], failing: Sequence[Evidence]) -> list[Hyp
     pairs: dict[Hypothesis, None] = {}
     for case in islice(both_show, PAIR_SCREENS):
         bearing = [variant for variant in usual if case.separates((variant,), ())]
-        for pair in combinations(bearing, 2):
-            if pair[0].mistake is not pair[1].mistake and case.fit(pair) is Fit.REPRODUCES:
-                pairs[pair] = None
+        for one, other in combinations(bearing, 2):
+            orders = _orders((one,), other) if one.mistake is not other.mistake else []
+            pairs |= {pair: None for pair in orders if case.fit(pair) is Fit.REPRODUCES}
     return list(pairs)
 
 
@@ -142,7 +149,11 @@ def _simplified(
         sound = all(e.fit(other) is not Fit.CONTRADICTS for e in passing)
         return sound and _score(other, failing) >= score
 
-    for variant in found.variants[len(known) :]:
-        if len(kept) > 1 and as_good(fewer := tuple(v for v in kept if v != variant)):
+    for variant in found.variants:
+        if (
+            variant not in known
+            and len(kept) > 1
+            and as_good(fewer := tuple(v for v in kept if v != variant))
+        ):
             kept = fewer
     return Explanation(kept, tuple(r for r in found.rivals if len(r) == len(kept) and as_good(r)))

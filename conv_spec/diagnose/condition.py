@@ -183,7 +183,9 @@ def _candidates(op: Op, failing: Plan, sure: int) -> Iterator[tuple[Term, float]
         yield Term(name, "<", (int(largest[-1]) + 1,)), weight * 0.5
         if name.startswith("pad"):
             continue
-        for modulus in MODULI:
+        for modulus in (2,) if name.startswith(("kernel", "stride", "dilation")) else MODULI:
+            if largest[-1] < modulus:  # It would only be an upper limit in disguise.
+                continue
             yield Term(name, "!=", (0,), modulus=modulus), weight * 0.9
             yield Term(name, "=", (first % modulus,), modulus=modulus), weight * 0.85
         if name in op.bundles:

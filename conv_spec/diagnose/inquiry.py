@@ -85,7 +85,7 @@ def likeness(bench: Bench, showing: list[Trial], known: Hypothesis) -> str:
     fits = sum(seen.fit(found.variants) is Fit.REPRODUCES for seen in evidence)
     if found.variants == known or fits < max(0.9 * len(evidence), 8):
         return ""
-    new = found.variants[len(known) :]
+    new = [variant for variant in found.variants if variant not in known]
     return "where it fails, its outputs are as if " + " and ".join(map(str, new))
 
 

@@ -56,13 +56,12 @@ class Session:
         self._worker = WorkerProcess(source)
         self._pid: int | None = None
         self.description = self._worker.description
-        self._asked = declared or Declaration()
         self.declared: dict[str, Declaration] = {}
         """Per op, what the kernel declares with the user's options on top."""
         self.history: deque[Callable[[], Call]] = deque(maxlen=REMEMBERED_CALLS)
         """What rebuilds each of the last calls that the latest process ran."""
         self._calls = 0
-        self.reset()
+        self.reset(declared or Declaration())
         if missing := [op for op in source.ops if op not in self.declared]:
             self.close()
             raise UsageError(
@@ -87,9 +86,9 @@ class Session:
         d = self.declared[op]
         return Arithmetic(d.dtype or "float32", d.operands, d.accumulator, d.algorithm or "direct")
 
-    def reset(self) -> None:
+    def reset(self, asked: Declaration) -> None:
         """Forgets the worker's state, and what a check has found out about the declarations."""
-        self.declared = {op: own.declared | self._asked for op, own in self.description.ops.items()}
+        self.declared = {op: own.declared | asked for op, own in self.description.ops.items()}
         self.restart()
 
     def restart(self) -> None:

@@ -65,7 +65,6 @@ class OpTest(pytest.Item):
 
     def runtest(self) -> None:
         session = self.parent.loaded()
-        session.reset()
         report = Campaign(self._settings(), self._on_change).run(session)
         self._tell(report)
         if not report.ops:

@@ -22,7 +22,6 @@ def check():
     with Session(source) as session:
 
         def run(op, **options):
-            session.reset()
             return Campaign(settings_for(source, op=op, seed=0, examples=200, **options)).run(
                 session
             )

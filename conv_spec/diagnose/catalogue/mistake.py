@@ -81,8 +81,11 @@ def predict(call: Call, mistakes: Iterable[Mistake | Variant]) -> Array:
     compute: Any = OPS[call.op].compute
     for mistake, words in sorted(variants, key=lambda variant: -variant.mistake.depth):
         compute = partial(_wrapped, mistake.forms[words], compute)
-    with np.errstate(all="ignore"):
-        output: Array = compute(call)
+    try:
+        with np.errstate(all="ignore"):
+            output: Array = compute(call)
+    except (LookupError, ArithmeticError) as error:  # One mistake can pull the rug from another.
+        raise ValueError("these mistakes do not combine on this call") from error
     return output
 
 
