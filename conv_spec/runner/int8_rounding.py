@@ -109,7 +109,7 @@ class Referee:
             kept = [t for t in bench.declared.only.split(", ") if t != self._pin]
             bench.declare(replace(bench.declared, only=", ".join(kept)) | Declaration(pin))
             self._pin = pin
-        failing = self._instead or f"none of the named ones. Nearest: {name}"
+        failing = self._instead or f"nearest to {name}, but not that or any other"
         bench.conventions.pop("also fits", None)
         bench.conventions["rounding"] = name if self._fitted else failing
         if others and self._fitted:

@@ -1,0 +1,145 @@
+"""LiteRT's int8 kernels against the spec, and .tflite models in `trace`."""
+
+import numpy as np
+import pytest
+from int8_support import INT8
+
+import conv_spec
+from benchmarks.int8_kernels import Convolution
+from conv_spec.judge import expected_for
+from conv_spec.models import load_model
+from conv_spec.models.tracing import Tracer, trace
+from conv_spec.runner import Session
+from conv_spec.targets import resolve
+
+schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+RANDOM = np.random.default_rng
+
+
+@pytest.mark.parametrize("op", INT8)
+def test_the_spec_equals_the_reference_kernels(op):
+    from benchmarks.int8_litert import compare
+
+    cases, _, wrong = compare(op, 150)
+    assert (cases, wrong) == (150, 0)
+
+
+def write_model(path, dtype):
+    """conv and relu, depthwise and relu6, max pool, average pool, dense."""
+    import flatbuffers
+
+    random, tensors, buffers, operators, codes = RANDOM(0), [], [schema.BufferT()], [], []
+
+    def tensor(name, shape, scale, zero=0, axis=0, values=None, kind=dtype):
+        quantization = schema.QuantizationParametersT(
+            scale=np.ravel(np.float32(scale)),
+            zeroPoint=[zero] * np.size(scale),
+            quantizedDimension=axis,
+        )
+        if dtype == "float32":
+            kind, quantization = dtype, None
+            values = None if values is None else values * np.mean(scale)
+        if values is not None:
+            buffers.append(schema.BufferT(np.frombuffer(values.astype(kind).tobytes(), np.uint8)))
+        at = 0 if values is None else len(buffers) - 1
+        element = getattr(schema.TensorType, kind.upper())
+        tensors.append(schema.TensorT(shape, element, at, name, quantization))
+        return len(tensors) - 1
+
+    def layer(name, kind, options, shape, w_shape=None, axis=0):
+        inputs = [operators[-1].outputs[0] if operators else 0]
+        if w_shape:
+            scales = random.uniform(1, 3, shape[-1]) / 1000
+            w, bias = random.integers(-127, 128, w_shape), random.integers(-999, 999, shape[-1])
+            inputs.append(tensor(f"{name}_w", w_shape, scales, 0, axis, w))
+            inputs.append(tensor(f"{name}_b", shape[-1:], scales / 20, values=bias, kind="int32"))
+        table = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+        output = tensor(name, shape, 0.05, -9)
+        operators.append(schema.OperatorT(len(codes), inputs, [output], table, options))
+        number = getattr(schema.BuiltinOperator, kind)
+        codes.append(schema.OperatorCodeT(number, builtinCode=number))
+
+    tensor("x", (1, 24, 32, 3), 0.05, 7)
+    conv = schema.Conv2DOptionsT(0, 2, 1, fusedActivationFunction=1)
+    layer("conv1", "CONV_2D", conv, (1, 24, 16, 8), (8, 3, 2, 3))
+    depthwise = schema.DepthwiseConv2DOptionsT(0, 1, 1, 2, fusedActivationFunction=3)
+    layer("dw1", "DEPTHWISE_CONV_2D", depthwise, (1, 24, 16, 16), (1, 3, 3, 16), 3)
+    layer("pool1", "MAX_POOL_2D", schema.Pool2DOptionsT(0, 2, 2, 3, 3), (1, 12, 8, 16))
+    layer("pool2", "AVERAGE_POOL_2D", schema.Pool2DOptionsT(1, 2, 3, 2, 3), (1, 4, 4, 16))
+    layer("fc1", "FULLY_CONNECTED", schema.FullyConnectedOptionsT(), (1, 10), (10, 256))
+    graph = schema.SubGraphT(tensors, [0], operators[-1].outputs, operators)
+    builder = flatbuffers.Builder()
+    builder.Finish(schema.ModelT(3, codes, [graph], buffers=buffers).Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("tflite") / "net.tflite", "int8")
+
+
+def test_each_int8_layer_is_exact(model):
+    result = trace(model)
+    assert {it.layer.op: it.status for it in result.layers} == dict.fromkeys(INT8, "pass")
+    assert result.ok
+
+
+def test_a_float_model_has_its_activations_apart(tmp_path):
+    result = trace(write_model(tmp_path / "net.tflite", "float32"))
+    ops = ["conv2d", "relu", "depthwise_conv2d", None, "max_pool2d", "avg_pool2d", "dense"]
+    assert [it.layer.op for it in result.layers] == ops
+    assert result.ok
+
+
+def dump_port(model, folder, change):
+    """Saves what a port that makes each call as `change` says would print."""
+    network = load_model(model).network()
+    (x,) = network.batch().values()
+    for layer in network.layers:
+        x = layer.shaped(expected_for(change(layer, layer.call(x))))
+        (folder / f"{layer.name}.txt").write_text(", ".join(map(str, x.ravel().tolist())))
+    return folder
+
+
+@pytest.mark.parametrize("rounding", ["double", "float"])
+def test_a_port_with_another_rounding_passes(model, tmp_path, rounding):
+    def rounded(layer, call):
+        return call.changed(rounding=rounding) if "rounding" in call.params else call
+
+    result = trace(model, dumps=dump_port(model, tmp_path, rounded))
+    assert [it.status for it in result.dumps] == ["pass"] * 5
+    assert any(f"avg_pool2d_int8 are judged with {rounding} " in it for it in result.notes)
+
+
+def test_a_ports_mistake_is_pinned_to_its_layer(model, tmp_path):
+    def mistaken(layer, call):
+        return call.changed(x_zero_point=0) if layer.name == "dw1" else call
+
+    result = trace(model, dumps=dump_port(model, tmp_path, mistaken))
+    failed = [(it.layer, it.causes) for it in result.dumps if it.status == "fail"]
+    assert failed == [("dw1", ["input-offset-ignored"])]
+
+
+def test_one_unit_in_one_dumped_value_fails(model, tmp_path):
+    file = dump_port(model, tmp_path, lambda layer, call: call) / "pool1.txt"
+    first, rest = file.read_text().split(",", 1)
+    file.write_text(f"{int(first) - 1},{rest}")
+    assert not trace(model, dumps=tmp_path).ok
+
+
+def test_a_users_kernel_runs_on_the_layers_in_its_own_rounding(model):
+    with Session(resolve(Convolution("single"), op="conv2d_int8")) as session:
+        result = Tracer(model).run(session)
+    assert (result.layers[0].status, result.layers[0].layer.params["rounding"]) == (
+        "pass",
+        "single",
+    )
+    assert result.ok
+
+
+@pytest.mark.parametrize(("keep", "message"), [(3, "not a .tflite"), (900, "damaged")])
+def test_a_damaged_file_is_refused(model, tmp_path, keep, message):
+    (cut := tmp_path / "cut.tflite").write_bytes(model.read_bytes()[:keep])
+    with pytest.raises(conv_spec.UsageError, match=message):
+        trace(cut)
