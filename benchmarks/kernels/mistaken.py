@@ -4,7 +4,7 @@ from pathlib import Path
 
 from conv_spec.case import Call
 from conv_spec.declaration import Declaration
-from conv_spec.diagnose.catalogue import MISTAKES, predict
+from conv_spec.diagnose.catalogue import MISTAKES, Variant, predict
 from conv_spec.judge import expected_for
 from conv_spec.spec.arguments import Array
 from conv_spec.targets.target import Description, Source, Support, Target
@@ -16,6 +16,8 @@ MODES = {
     "M4": "dilated=0..1",
     "M5": "count_include_pad=0..1",
 }
+# Its usual form, toward zero, is the `shift` rounding, which an int8 kernel may use.
+FORMS = {"average-misrounded": "downward"}
 
 
 def source_of(mistake: str, op: str) -> Source:
@@ -24,12 +26,13 @@ def source_of(mistake: str, op: str) -> Source:
 
 class MistakenTarget(Target):
     def __init__(self, source: Source, scratch: Path) -> None:
-        self.mistake = MISTAKES[source.argument]
-        support = Support(Declaration(MODES.get(self.mistake.rule, "")))
+        mistake = MISTAKES[source.argument]
+        self.variant = Variant(mistake, FORMS.get(mistake.name, mistake.variants[0].words))
+        support = Support(Declaration(MODES.get(mistake.rule, "")))
         self.description = Description(source.argument, dict.fromkeys(source.ops, support))
 
     def run(self, call: Call, declared: Declaration) -> Array:
         try:
-            return predict(call, [self.mistake])
+            return predict(call, [self.variant])
         except ValueError:  # Where the catalogue cannot tell, the kernel gets the benefit.
             return expected_for(call)
