@@ -109,7 +109,7 @@ def test_a_port_with_another_rounding_passes(model, tmp_path, rounding):
 
     result = trace(model, dumps=dump_port(model, tmp_path, rounded))
     assert [it.status for it in result.dumps] == ["pass"] * 5
-    assert any(f"avg_pool2d_int8 are judged with {rounding} " in it for it in result.notes)
+    assert any(f"avg_pool2d_int8 are judged with {rounding} rounding" in it for it in result.notes)
 
 
 def test_a_ports_mistake_is_pinned_to_its_layer(model, tmp_path):

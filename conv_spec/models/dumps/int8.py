@@ -11,7 +11,7 @@ from conv_spec.spec.int8_rounding import ROUNDINGS
 
 
 def with_rounding_of(dumps: list[Dump], network: Network, notes: list[str]) -> Network:
-    """The network with, for each op, the named rounding that comes nearest to the dumps."""
+    """The network with, for each op, the named rounding that explains the most dumps."""
     if not any(layer.dtype == "int8" for layer in network.layers):
         return network
     for dump in dumps:
@@ -21,28 +21,29 @@ def with_rounding_of(dumps: list[Dump], network: Network, notes: list[str]) -> N
     ordered = [np.sort(dump.values) for dump in dumps if dump.values.size in sizes]
     given, names = network.batch(), [layer.output for layer in network.layers]
 
-    def misses(candidate: Network) -> int:
-        """Each dump against the layer that it is most like. Sorting sets layouts aside."""
+    def misses(roundings: dict[str, str]) -> int:
+        """The dumps that no layer gives exactly. Sorting sets their layouts aside."""
+        candidate = _rounded(network, roundings)
         values = forward(candidate.layers, given, by_spec(candidate), names)
         outputs = [np.sort(value, axis=None) for value in values.values()]
-        return sum(
-            min(int((dump != it).sum()) for it in outputs if it.size == dump.size)
-            for dump in ordered
-        )
+        return sum(not any(np.array_equal(dump, it) for it in outputs) for dump in ordered)
 
-    def rounded(op: str, rounding: str) -> Network:
-        candidate = replace(network)
-        candidate.round_as(op, rounding)
-        return candidate
+    if not ordered:
+        return network
+    ops = dict.fromkeys(str(it.op) for it in network.layers if "rounding" in it.params)
+    # A model's scales are not powers of two, so `shift` does not apply.
+    named = [name for name in ROUNDINGS if name != "shift"]
+    chosen = min([dict.fromkeys(ops, name) for name in named], key=misses)
+    for op in ops:
+        scores = {name: misses(chosen | {op: name}) for name in dict.fromkeys([chosen[op], *named])}
+        chosen[op], *rivals = (name for name in scores if scores[name] == min(scores.values()))
+        doubt = f", which they do not tell from {len(rivals)} more" * bool(rivals)
+        notes.append(f"the dumps of {op} are judged with {chosen[op]} rounding{doubt}")
+    return _rounded(network, chosen)
 
-    likeliest = "double"
-    for op in dict.fromkeys(str(it.op) for it in network.layers if "rounding" in it.params):
-        scores = {name: misses(rounded(op, name)) for name in (likeliest, *ROUNDINGS)}
-        if "pool" not in op:
-            del scores["shift"]
-        best = [name for name in scores if scores[name] == min(scores.values())]
-        likeliest = best[0] if "pool" not in op else likeliest
-        network = rounded(op, best[0])
-        rivals = f" (they cannot tell it from {', '.join(best[1:])})" * (len(best) > 1)
-        notes += [f"the dumps of {op} are judged with {best[0]} rounding{rivals}"] * bool(ordered)
-    return network
+
+def _rounded(network: Network, roundings: dict[str, str]) -> Network:
+    changed = replace(network)
+    for op, rounding in roundings.items():
+        changed.round_as(op, rounding)
+    return changed

@@ -167,7 +167,9 @@ class Search:
             growth = np.fmax(1, _peak(predicted) / _peak(right))
             error = float((differences(actual, predicted) - loss).max(initial=0))
             miss = differences(actual, right).max() if right.shape == value.shape else np.inf
-            if error <= min(_peak(limit) * growth, miss / 4):
+            # A mistake in an int8 port hides which rounding it has.
+            unit = int(spot.layer is not None and spot.layer.dtype == "int8")
+            if error <= min(_peak(limit) * growth + unit, miss / 4):
                 noise = float(np.mean(loss)) + 1e-6 * _peak(predicted)
                 found.append((dump, alike.order, error + noise))
         return found
