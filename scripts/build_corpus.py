@@ -32,6 +32,7 @@ from conv_spec.strategies.domain import Domain
 from conv_spec.targets import resolve
 from conv_spec.targets.registry import is_installed
 from scripts.build_corpus_combinations import combining_plans, varied_plans
+from scripts.build_corpus_int8 import int8_cases
 from scripts.build_corpus_near_special import near_special_plans
 from scripts.build_corpus_networks import layer_shapes, mnist_slices
 from scripts.build_corpus_operands import portable_call
@@ -59,6 +60,7 @@ CONFIRMERS = [
     ("tensorflow", {"onednn": "off"}),
     ("tensorflow", {"onednn": "on"}),
     *[(name, {}) for name in ("onnxruntime", "torch", "jax", "litert", "onnx-reference")],
+    ("litert", {"kernels": "reference"}),
 ]
 
 
@@ -129,6 +131,13 @@ def add_combinations(corpus: Corpus) -> None:
         for plan in plans:
             call, inputs = portable_call(op, plan)
             corpus.add([call], ["combination"], inputs)
+
+
+def add_int8(corpus: Corpus) -> None:
+    for name, op in OPS.items():
+        if op.recipes and not corpus.has("combination", name):
+            for call, inputs, tier in int8_cases(op):
+                corpus.add([call], ["combination"], inputs, tier=tier)
 
 
 def add_near_special(corpus: Corpus) -> None:
@@ -239,7 +248,7 @@ def main() -> None:
     parser.add_argument("--smoke", action="store_true", help="choose the smoke tier afresh")
     arguments, corpus = parser.parse_args(), Corpus()
     before = set(corpus.cases)
-    for step in (add_written, add_networks, add_combinations, add_near_special):
+    for step in (add_written, add_networks, add_combinations, add_int8, add_near_special):
         step(corpus)
     faults = measure(list(corpus.cases.values())) if arguments.smoke else []
     add_regressions(corpus, faults)

@@ -22,12 +22,14 @@ from conv_spec.spec.arguments import Array
 from conv_spec.targets import resolve
 
 MOST_CASES = 100
-CHOSEN_ON_FAULTS = 78
+CHOSEN_ON_FAULTS = 74
 """The rest is room for ops and roundings that no planted fault covers."""
 MOST_VALUES, MOST_INEXACT_OUTPUTS = 8000, 400
 # A fault that many cases catch, or crash, is not run on all of them.
 MOST_DEATHS, ENOUGH = 12, 20
 FOLDS = 5
+# Each set is to be caught well, and a case seldom catches two narrow faults.
+WEIGHTS = {"narrow": 3}
 HELD_OUT = "held-out"
 
 
@@ -101,7 +103,11 @@ def catching(fault: Planted, probes: Sequence[Probe]) -> set[str]:
 
 
 def choose_smoke(faults: Sequence[Caught], cases: Sequence[StoredCase]) -> set[str]:
-    return covering(faults, {case.id for case in cases if fits_a_board(case)})
+    return covering(faults, _candidates(cases))
+
+
+def _candidates(cases: Sequence[StoredCase]) -> set[str]:
+    return {case.id for case in cases if fits_a_board(case) and not OPS[case.op].recipes}
 
 
 def covering(faults: Sequence[Caught], candidates: set[str]) -> set[str]:
@@ -113,7 +119,7 @@ def covering(faults: Sequence[Caught], candidates: set[str]) -> set[str]:
         for fault in faults:
             if not fault.by & chosen and (able := fault.by & candidates):
                 # A fault that many cases catch will be caught along the way.
-                gains.update(dict.fromkeys(able, 1 / len(able) ** 0.15))
+                gains.update(dict.fromkeys(able, WEIGHTS.get(fault.group, 1) / len(able) ** 0.15))
         if not gains:
             break
         chosen.add(max(gains, key=lambda name: (gains[name], in_all[name], name)))
@@ -144,7 +150,7 @@ def report(faults: Sequence[Caught], cases: Sequence[StoredCase]) -> None:
     """The last column chooses a smoke tier without a fifth of the faults, and tries it on them."""
     smoke = {case.id for case in cases if case.tier == "smoke"}
     added = {case.id for case in cases if "regression" in case.tags}
-    candidates = {case.id for case in cases if fits_a_board(case)} - added
+    candidates = _candidates(cases) - added
     unchosen = measure(cases, held_out=True)
     unseen = {it.fault.name for it in unchosen if it.by & smoke}
     shuffled = Random(0).sample(faults, len(faults))

@@ -14,6 +14,7 @@ from conv_spec.declaration import Declaration
 from conv_spec.judge import allowance_for, expected_for
 from conv_spec.judge.verdict import FLOAT32
 from conv_spec.ops import OPS, Op
+from conv_spec.ops.int8 import Quantized
 from conv_spec.strategies.domain import Domain
 from conv_spec.targets.layouts import has_batch_axis
 
@@ -60,7 +61,25 @@ def restate(cases: Iterable[StoredCase], kernels: Kernels) -> Iterator[Chosen]:
                 for call in stored.calls
             ]
             stored = replace(stored, id=id_of(case), calls=calls, confirmed_by="")
-        yield Chosen(stored, case.calls, declared, arithmetic)
+        if restated := _in_rounding(stored, case, declared):
+            yield Chosen(*restated, declared, arithmetic)
+
+
+def _in_rounding(
+    stored: StoredCase, case: Case, declared: Declaration
+) -> tuple[StoredCase, list[Call]] | None:
+    """An int8 case serves each rounding that its scales allow."""
+    calls = []
+    for call in case.calls:
+        if isinstance(op := OPS[call.op], Quantized) and "rounding" in call.params:
+            if not (rounded := op.rounded_as(call, _domain(op, declared).choices["rounding"][0])):
+                return None
+            call = rounded
+        calls.append(call)
+    if all(new.params == old.params for new, old in zip(calls, case.calls, strict=True)):
+        return stored, calls
+    own = [replace(old, params=new.params) for old, new in zip(stored.calls, calls, strict=True)]
+    return replace(stored, id=id_of(Case(calls)), calls=own, confirmed_by=""), calls
 
 
 def in_dtype(stored: StoredCase, dtype: str) -> Case | None:

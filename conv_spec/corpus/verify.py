@@ -69,7 +69,7 @@ def verify_outputs(
         raise UsageError(f"no output is for {', '.join(kernels)}")
     if all(declared.dtype is None for declared in kernels.values()):  # Then ids stay as stored.
         ids = {name.partition("-call")[0] for name in outputs}
-        known = [case for case in known if case.id in ids]
+        known = [case for case in known if case.id in ids or OPS[case.op].recipes]
     results: dict[str, OpResult] = defaultdict(OpResult)
     seen: dict[tuple[str, bool], list[Observation]] = defaultdict(list)
     arithmetics: dict[str, Arithmetic] = {}
@@ -89,7 +89,7 @@ def verify_outputs(
     if strays:
         raise UsageError(
             f"there is an output for {min(strays)}, but no such case. "
-            "Give verify the --dtype and --cases that the export had"
+            "Give verify the --dtype, --rounding and --cases that the export had"
         )
     for chosen in choose(due, kernels):
         for name, call in chosen.named_calls.items():
