@@ -176,8 +176,12 @@ class Examiner:
         return wanted
 
     def _admits(self, trial: Trial) -> bool:
-        same_type = trial.call.operands[self.op.input].dtype == self._dtype
-        return same_type and self.bench.domain.admits(trial.plan)
+        """Whether the call is one that could have been generated for this kernel."""
+        given, plan, domain = trial.call.operands[self.op.input], trial.plan, self.bench.domain
+        usual = given.dtype == self._dtype and given.shape == self.op.shapes(plan)[self.op.input]
+        return (
+            usual and plan.get("rank") in domain.choices.get("rank", [None]) and domain.admits(plan)
+        )
 
     def _takes(self, case: Case) -> bool:
         *earlier, last = case.calls

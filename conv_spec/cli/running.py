@@ -80,10 +80,9 @@ def run(settings: Settings) -> Report:
             share = max(share, campaign.done_weight / total)
         progress.update(task, description=f"{campaign.cases:,} cases", total=1, completed=share)
         for finding in new:
-            news = f"{finding.case.op}  {finding.kind}"
-            if not finding.known and news not in announced:
-                announced.add(news)
-                console.print(Text(f"found  {news}: {finding.message}"), soft_wrap=True)
+            if not finding.known and (op := finding.case.op) not in announced:
+                announced.add(op)
+                console.print(Text(f"found  {op}: {finding.message}"), soft_wrap=True)
 
     campaign = Campaign(settings, show)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -138,6 +138,13 @@ class Investigator:
             fault.candidates = self._candidates
         else:
             fault.likeness = likeness(bench, showing, self.ledger.mistakes)
+        plan = fault.trial.plan
+        if plan["data"] in ("nan", "inf"):
+            fault.notes.append("if its inputs are always finite, say so with --only finite")
+        if plan["memory"] != "contiguous" and fault.kind not in ("crash", "memory"):
+            fault.notes.append("if its inputs are never views, say so with --only contiguous")
+        if fault.kind == "raises" and not fault.variants and fault.terms:
+            fault.notes.append("if it does not offer these cases, leave them out with --only")
         if fault.kind == "hang":
             fault.notes.append("if it is only slow, raise --timeout")
         if fault.kind == "precision":

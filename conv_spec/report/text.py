@@ -56,6 +56,8 @@ def table_rows(report: Report) -> list[tuple[str, ...]]:
 def headline(name: str, op: OpReport, finding: Finding, strict: bool = False) -> str:
     word = "KNOWN" if finding.known and not strict else "FAIL"
     share = f"{finding.count:,} of {max(op.cases, finding.count):,} cases"
+    if finding.causes and all(cause.endswith("-layout") for cause in finding.causes):
+        share = "under the declared layouts"  # The check goes on under others, so none is counted.
     when = f", {'all ' * (finding.count > 1)}with {finding.when}" if finding.when else ""
     return f"{name}  {word}  {finding.kind}: {share}{when}"
 

@@ -93,6 +93,16 @@ def test_a_range_for_a_parameter_that_it_lacks_does_not_accuse_it():
     assert conv_spec.check(conv2d, only="strides=1..2", **QUICK).ok
 
 
+@pytest.mark.parametrize(("op", "rank"), [("softmax", 2), ("flatten", 4), ("batch_norm", 4)])
+def test_stored_cases_keep_to_the_rank_of_generated_ones(op, rank):
+    def kernel(x, mean=None, variance=None, epsilon=None):
+        assert x.ndim == rank
+        statistics = {"mean": mean, "variance": variance, "epsilon": epsilon} if epsilon else {}
+        return getattr(conv_spec, op)(x, **statistics)
+
+    conv_spec.assert_conforms(kernel, op=op, stages=["corpus"])
+
+
 def test_a_pinned_parameter_need_not_be_taken():
     def conv2d(x, w):
         return padded_conv(x, w, 0, (2, 2), ((1, 1), (1, 1)))

@@ -63,6 +63,14 @@ def test_an_exception_that_would_end_python_is_a_crash(statement):
     assert [(f.kind, f.when) for f in report.findings] == [("crash", "channels=7")]
 
 
+def test_a_target_that_cannot_be_forked_is_loaded_anew():
+    kernel = Path(python_kernel("os.abort()"))
+    thread = "import threading; threading.Thread(target=threading.Event().wait).start()\n"
+    kernel.write_text(thread + kernel.read_text())
+    report = conv_spec.check(kernel, seed=0, examples=80)
+    assert sorted(finding.kind for finding in report.findings) == ["crash", "value"]
+
+
 def test_a_kernel_that_reads_its_input_stream_does_not_block():
     assert conv_spec.check(python_kernel("sys.stdin.read()"), examples=80, only="batch<3").ok
 
