@@ -40,14 +40,16 @@ def faults(seeds: int) -> None:
 
 def roundings(seeds: int) -> None:
     for name, kernel in (KERNELS | {"shift": q7_conv2d_int8}).items():
-        right, seconds = 0, []
+        right, seconds, cases = 0, [], []
         for seed in range(seeds):
             before = cpu_seconds()
             report = conv_spec.check(kernel, op="conv2d_int8", seed=seed, jobs=1, findings=None)
             seconds.append(cpu_seconds() - before)
+            cases.append(report.ops["conv2d_int8"].cases)
             right += report.ok and report.ops["conv2d_int8"].conventions == {"rounding": name}
         print(
-            f"{name:8} passed and named on {right} of {seeds}; at most {max(seconds):.1f} s of CPU",
+            f"{name:8} passed and named on {right} of {seeds}; {min(cases)} to {max(cases)} cases; "
+            f"{min(seconds):.1f} to {max(seconds):.1f} s of CPU",
             flush=True,
         )
 

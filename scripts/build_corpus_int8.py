@@ -28,6 +28,7 @@ GROUPS = [
     (BOARD, 3, 10),
     (f"{BOARD}, q7, square, equal-strides, padding=VALID, multiplier=1", 1, 4),
     (LITERT, 0, 12),
+    (f"{BOARD}, data=near-ties, scales=real, per_channel=1, short_bias=0, activation=none", 0, 5),
     ("padding=EXPLICIT, activation=none, contiguous, rounding=float", 0, 4),
 ]
 

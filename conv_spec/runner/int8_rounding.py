@@ -19,6 +19,8 @@ from conv_spec.strategies.domain import Domain
 from conv_spec.strategies.sampling import sample
 
 PROBES, MOST_PROBE_WORK = 96, 8000
+FAR_FROM_ALL = 200
+"""Outputs of the probes that even the nearest rounding misses."""
 PROBE_DATA = ("ties", "near-ties", "integers")
 # Half of the probes have these, so that a fault elsewhere leaves the rounding in view.
 PLAIN: Plan = {
@@ -70,6 +72,8 @@ class Referee:
                 misses.update({name: np.count_nonzero(e) for name, e in errors.items()})
         fewest = min(misses[name] for name in self.viable)
         self.viable, self._fitted = [n for n in self.viable if misses[n] == fewest], not fewest
+        if fewest > FAR_FROM_ALL:  # Then the least is chance, and a usual one is the better guide.
+            self.viable = [next(name for name in misses if misses[name] < 1.1 * fewest)]
         self._announce()
         for trial in probes:
             self._count(trial, _errors(trial, self.viable[0]))
