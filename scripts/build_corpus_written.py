@@ -247,6 +247,9 @@ INT8_BOUNDARIES = [
     Written("rule:Q6", "an average's ties go away from zero",
             call("avg_pool2d_int8", x=row(-1, -2, 2, 3).astype(np.int8), window=(1, 2),
                  **UNCLAMPED), [-2, 3]),
+    Written("rule:Q6", "a tie at each even count from 100 to 200, where reciprocals fail",
+            call("avg_pool2d_int8", x=np.resize(np.int8([1, 2, 0, 1]), (1, 1, 200, 2)),
+                 window=(1, 200), strides=1, padding="SAME", **UNCLAMPED)),
 ]
 # fmt: on
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from importlib.metadata import version
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import flatbuffers
@@ -49,6 +50,7 @@ class Graph:
         self.operators = [part for it in self._main.operators for part in self._unfused(it)]
         self.names = self._distinct_names()
         self._interpreters: dict[int, Any] = {}
+        self._lock = Lock()  # A comparison runs the network from several threads.
         for operator in list(self.operators):  # Such as float16 weights, widened as they load
             if not self.reads(operator):
                 self.constants[operator.outputs[0]] = self._invoke(operator, {})[0]
@@ -81,7 +83,8 @@ class Graph:
                 needed |= {self.names[it] for it in self.reads(operator)} - given.keys()
         for operator in reversed(path):
             names = [self.names[it] for it in operator.outputs]
-            values.update(zip(names, self._invoke(operator, values), strict=True))
+            with self._lock:
+                values.update(zip(names, self._invoke(operator, values), strict=True))
         values |= {self.names[index]: value for index, value in self.constants.items()}
         return {name: values[name] for name in wanted}
 

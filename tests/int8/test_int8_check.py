@@ -9,7 +9,7 @@ import conv_spec
 from benchmarks.int8_faults import EXAMPLE, FAULTS
 from benchmarks.int8_kernels import REQUANTIZERS, Convolution, q7_conv2d_int8, single
 from conv_spec.diagnose import Observation, explain
-from conv_spec.diagnose.catalogue import emulate, int8, variants_for
+from conv_spec.diagnose.catalogue import emulate, int8, int8_results, variants_for
 from conv_spec.runner import int8_rounding
 
 SOURCES = [str(EXAMPLE / name) for name in ("shim.c", "kernels.c")]
@@ -114,7 +114,9 @@ def test_a_truncating_shift_is_named(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("mistake", int8.MISTAKES, ids=lambda mistake: mistake.name)
+@pytest.mark.parametrize(
+    "mistake", int8.MISTAKES + int8_results.MISTAKES, ids=lambda mistake: mistake.name
+)
 def test_each_mistake_is_told_from_the_others(mistake):
     op = "dense_int8" if "dense_int8" in mistake.ops else mistake.ops[0]
     only = "window=1x26|1x82, data=ties" if "reciprocal" in mistake.name else ""

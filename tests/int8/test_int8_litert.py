@@ -80,7 +80,8 @@ def model(tmp_path_factory):
 
 
 def test_each_int8_layer_is_exact(model):
-    result = trace(model)
+    result = trace(model, {"x": RANDOM(1).integers(-128, 128, (20, 24, 32, 3))})
+    assert result.samples == 20
     assert {it.layer.op: it.status for it in result.layers} == dict.fromkeys(INT8, "pass")
     assert result.ok
 

@@ -13,8 +13,7 @@ from conv_spec.diagnose.catalogue import (
     results,
     steps,
 )
-from conv_spec.diagnose.catalogue.int8 import ALL
-from conv_spec.diagnose.catalogue.int8_stages import finished
+from conv_spec.diagnose.catalogue.int8_stages import ALL, finished
 from conv_spec.diagnose.catalogue.mistake import Compute, Emulation, Mistake
 from conv_spec.spec.arguments import Array
 

@@ -8,7 +8,7 @@ import numpy as np
 from conv_spec import spec
 from conv_spec.case import Call
 from conv_spec.diagnose.catalogue.grids import grid_of
-from conv_spec.diagnose.catalogue.mistake import Compute, Emulation
+from conv_spec.diagnose.catalogue.mistake import Compute, Depth, Emulation, Mistake, ops_like
 from conv_spec.ops import OPS
 from conv_spec.ops.int8 import Weighted
 from conv_spec.spec.arguments import Array
@@ -17,8 +17,16 @@ from conv_spec.spec.int8 import clamp
 from conv_spec.spec.int8_rounding import ROUNDINGS, Requantize
 from conv_spec.spec.pooling import reduce_windows
 
+ALL = ops_like(r".*_int8")
+CONVS, AVERAGE = ops_like(r".*conv2d_int8"), ops_like("avg_pool2d_int8")
+WEIGHTED = (*CONVS, *ops_like("dense_int8"))
+
 Store: TypeAlias = Callable[[Call, Array], Array]
 """From requantised sums, which still lack the output's zero point."""
+
+
+def in_core(name: str, rule: str, what: str, mend: str, forms: dict[str, Emulation]) -> Mistake:
+    return Mistake(name, rule, WEIGHTED, what, mend, forms, Depth.CORE)
 
 
 def _op(call: Call) -> Weighted:
