@@ -1,7 +1,7 @@
 """Runs one op's trials, keeps its tally, and hands each new failure to the investigator."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -103,11 +103,18 @@ class Examiner:
 
     def run_cases(self, cases: Iterable[Case], stage: str, most: int | None = None) -> None:
         """Stored cases. Those that the kernel cannot be given are passed over."""
-        own = [case for case in cases if case.calls[-1].op == self.op.name]
-        singles = (self.bench.given(case.calls[0]) for case in own if len(case.calls) == 1)
-        self.run(islice(filter(self._admits, singles), most), stage)
-        for case in own:
-            if len(case.calls) > 1 and self._takes(case) and not self.finished:
+        histories: list[Case] = []
+
+        def singles() -> Iterator[Trial]:
+            for case in cases:
+                if len(case.calls) > 1:
+                    histories.append(case)
+                elif case.calls[0].op == self.op.name:
+                    yield self.bench.given(case.calls[0])
+
+        self.run(islice(filter(self._admits, singles()), most), stage)
+        for case in filter(self._takes, histories):
+            if not self.finished:
                 trial = self._replayed(case)
                 if not self._record(trial, stage):
                     self._investigate(trial)
