@@ -45,9 +45,17 @@ def stretched(dice: Dice, reach: int) -> int:
 
 def sample(domain: Domain, dice: Dice) -> Plan:
     """One valid plan of the domain."""
+    oversized: list[Plan] = []
     for _ in range(ATTEMPTS):
         if plan := _attempt(domain, dice):
-            return plan
+            # Trimming can stick where a smaller size breaks a constraint, such as symmetric pads.
+            if domain.huge or _cost(plan) <= 2 * _most_cost(domain):
+                return plan
+            oversized.append(plan)
+        if len(oversized) == 8:
+            break
+    if oversized:
+        return min(oversized, key=_cost)
     raise domain.impossible("they contradict each other, or the kernel never fits the input")
 
 
@@ -110,7 +118,7 @@ def _attempt(domain: Domain, dice: Dice) -> Plan | None:
     steps = [
         ([name for name in counts if name not in long], budget),
         ([name for name in long if name != kept], 4 * budget),
-        ([*last, *op.bundles.get("kernel", ())], max(LARGEST_COST, 32 * _least_cost(domain))),
+        ([*last, *op.bundles.get("kernel", ())], _most_cost(domain)),
     ]
     return _trim(domain, fitted, steps)
 
@@ -209,6 +217,10 @@ def _halvings(plan: Plan, steps: Steps, stuck: set[str], cost: float) -> Plan:
                 now[entry] = (now[entry] + 1) // 2
             cost *= now[name] / size
     return {name: value for name, value in now.items() if value != plan[name]}
+
+
+def _most_cost(domain: Domain) -> int:
+    return max(LARGEST_COST, 32 * _least_cost(domain))
 
 
 def _cost(plan: Plan) -> int:

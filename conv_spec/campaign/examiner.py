@@ -205,7 +205,7 @@ class Examiner:
         """False for a failure of a new kind."""
         tally, verdict = self.tally, trial.verdict
         if not trial.outcome.died:
-            self.allowance -= trial.outcome.seconds
+            self.allowance -= trial.outcome.seconds + _own_seconds(trial.plan)
         if trial.skipped:
             if not tally.skipped and trial.outcome.message:
                 tally.notes.append(f"its first reason to skip a case: {trial.outcome.message}")
@@ -242,3 +242,9 @@ class Examiner:
                 finding.script = standalone_test(self.bench, fault)
             self._findings[id(fault)] = finding
         return self._findings[id(fault)]
+
+
+def _own_seconds(plan: Plan) -> float:
+    """About what building and judging a case costs, where constraints make it very large."""
+    seconds: float = 2e-10 * plan["work"] + 2e-8 * (plan["inputs"] + plan["outputs"])
+    return seconds if seconds > 0.005 else 0.0

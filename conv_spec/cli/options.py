@@ -21,7 +21,7 @@ Word = str | None
 TargetWords = Annotated[
     Words,
     Argument(
-        metavar="[TARGET]",
+        metavar="TARGET",
         help="A framework (tensorflow is the default), file.py[:function], module[:function], "
         "C or C++ sources, or a shared library.",
     ),

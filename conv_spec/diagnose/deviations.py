@@ -10,8 +10,9 @@ import msgspec
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Call, Plan
 from conv_spec.conditions import Term, describes, parse
-from conv_spec.diagnose.catalogue import MISTAKES
-from conv_spec.diagnose.evidence import Evidence, Observation
+from conv_spec.diagnose.catalogue import MISTAKES, emulate
+from conv_spec.diagnose.evidence import Evidence, Hypothesis, Observation
+from conv_spec.judge import allowance_for, compare, expected_for
 from conv_spec.ops import OPS
 from conv_spec.runner import Trial
 from conv_spec.strategies.data import build
@@ -69,9 +70,18 @@ class Deviation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
         if self.cause:
             seen = Evidence(Observation(trial.call, trial.outcome.output), arithmetic, failed=True)
             variants = tuple(MISTAKES[name].variants[0] for name in self.cause.split("+"))
-            return seen.accounted_for_by(variants)
+            return seen.accounted_for_by(variants) or _within_bounds(trial, variants, arithmetic)
         kind, message = trial.verdict.kind, trial.verdict.message
         return kind in self.kind.split("|") and bool(re.search(self.message, message))
+
+
+def _within_bounds(trial: Trial, variants: Hypothesis, arithmetic: Arithmetic) -> bool:
+    """Output by output, which tells a small error from the rounding of huge values beside it."""
+    output, predicted = trial.outcome.output, emulate(trial.call, variants)
+    if output is None or predicted is None or trial.verdict.kind == "shape":
+        return False
+    allowance = allowance_for(trial.call, expected_for(trial.call), arithmetic)
+    return output.shape == predicted.shape and compare(output, predicted, allowance).ok
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):

@@ -62,6 +62,11 @@ def test_a_default_stream_reaches_every_kind_of_case():
     assert min(kinds_among(OPS["conv2d"], generate(Domain(OPS["conv2d"]), "0", 4000)).values()) > 0
 
 
+def test_a_constraint_that_blocks_trimming_gives_no_huge_case():
+    plans = generate(Domain(OPS["avg_pool2d"], "symmetric-pads"), "11", 6000)
+    assert max(plan["inputs"] for plan in plans) < 10_000_000
+
+
 def test_a_seed_gives_the_same_cases_whatever_is_imported(monkeypatch):
     def digest(prelude):
         script = write("stream.py", prelude + STREAM)
