@@ -100,6 +100,7 @@ def _columns(name: str, examples: int, seed: int) -> list["Column"]:
 
     columns = [checked({}, "float32", [])]
     defaults = columns[0].report.settings
+    rounded = [op for op, result in columns[0].report.ops.items() if result.conventions]
     for deviation in deviations_of(name):
         if not any(column.is_subject_to(deviation, deviation.ops[0]) for column in columns):
             changed = {k: v for k, v in deviation.settings.items() if v != defaults[k]}
@@ -107,9 +108,9 @@ def _columns(name: str, examples: int, seed: int) -> list["Column"]:
             known = deviations_of(name)
             ops = [op for d in known for op in d.ops if d.applies(op, settings, arithmetic)]
             if arithmetic.dtype == "float32":  # Other kernels may round their integers otherwise.
-                ops += [op for op, result in columns[0].report.ops.items() if result.conventions]
+                ops += rounded
             columns.append(checked(changed, arithmetic.dtype, ops))
-    return columns + [checked(settings, "float32") for settings in OTHER_PATHS.get(name, ())]
+    return columns + [checked(path, "float32", rounded) for path in OTHER_PATHS.get(name, ())]
 
 
 def _machine() -> str:
