@@ -1,0 +1,37 @@
+# The built-in kernels clamp every output to the finite range, so infinity, and in some kernels
+# NaN, becomes the largest float32. With the default kernels it shows only in the calls that
+# XNNPACK leaves to them, as conv3d and some transposed convolutions. The operators'
+# descriptions do not speak of such inputs.
+# Seen in litert 2.5.1.
+import numpy as np
+
+x = np.float32([-np.inf]).reshape(1, 1, 1, 1, 1)
+w = np.float32([3]).reshape(1, 1, 1, 1, 1)
+expected = np.float32([-np.inf]).reshape(1, 1, 1, 1, 1)
+
+import flatbuffers
+from ai_edge_litert import interpreter, schema_py_generated as s
+arrays = [x, w, expected]
+tensors = [s.TensorT(a.shape, s.TensorType.FLOAT32) for a in arrays]
+inputs, outputs = list(range(len(arrays) - 1)), [len(arrays) - 1]
+options = s.Conv3DOptionsT(strideD=1, strideH=1, strideW=1)
+node = s.OperatorT(0, inputs, outputs, s.BuiltinOptions.Conv3DOptions, options)
+code = s.OperatorCodeT(min(s.BuiltinOperator.CONV_3D, 127), None, 1, s.BuiltinOperator.CONV_3D)
+model = s.ModelT(3, [code], [s.SubGraphT(tensors, inputs, outputs, [node])], buffers=[s.BufferT()])
+builder = flatbuffers.Builder()
+builder.Finish(model.Pack(builder), b"TFL3")
+kernels = interpreter.OpResolverType.AUTO
+run = interpreter.Interpreter(None, bytes(builder.Output()), experimental_op_resolver_type=kernels)
+run.allocate_tensors()
+for index in inputs:
+    run.set_tensor(index, arrays[index])
+run.invoke()
+got = run.get_tensor(outputs[0])
+
+shown = slice(None)
+if got.shape == expected.shape:
+    shown = np.flatnonzero(~np.isclose(got, expected, atol=0, equal_nan=True))
+    print(len(shown), "of", got.size, "values differ, at", shown[:8])
+print("got     ", got.shape, got.ravel()[shown][:8])
+print("expected", expected.shape, expected.ravel()[shown][:8])
+assert got.shape == expected.shape and not len(shown), "wrong answer"

@@ -1,0 +1,32 @@
+# A strided or dilated MaxPool with SAME_LOWER rounds its output size down, and puts the odd pad
+# at the end.
+# Seen in onnx-reference 1.24.0.
+import numpy as np
+
+x = np.float32([1, 2, 3]).reshape(1, 1, 1, 3)
+expected = np.float32([1, 3]).reshape(1, 1, 1, 2)
+
+import onnx.parser
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 10,
+   opset_import: ["" : 22]
+>
+case (float[1,1,1,3] x) => (float[] y) {
+   y = MaxPool <auto_pad: string = "SAME_LOWER", kernel_shape: ints = [1, 2], strides: ints = [1, 2]> (x)
+}
+""")
+feeds = {"x": x}
+
+from onnx.reference import ReferenceEvaluator
+
+got = ReferenceEvaluator(model).run(None, feeds)[0]
+
+shown = slice(None)
+if got.shape == expected.shape:
+    shown = np.flatnonzero(~np.isclose(got, expected, atol=0, equal_nan=True))
+    print(len(shown), "of", got.size, "values differ, at", shown[:8])
+print("got     ", got.shape, got.ravel()[shown][:8])
+print("expected", expected.shape, expected.ravel()[shown][:8])
+assert got.shape == expected.shape and not len(shown), "wrong answer"

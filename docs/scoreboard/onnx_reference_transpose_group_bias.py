@@ -1,0 +1,33 @@
+# A grouped ConvTranspose adds the first group's bias to every group.
+# Seen in onnx-reference 1.24.0.
+import numpy as np
+
+x = np.float32([1, 2]).reshape(1, 2, 1, 1)
+expected = np.float32([2, 6]).reshape(1, 2, 1, 1)
+
+import onnx.parser
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 10,
+   opset_import: ["" : 22]
+>
+case (float[1,2,1,1] x) => (float[] y) 
+   <float[2,1,1,1] w =  {1,2}, float[2] bias =  {1,2}>
+{
+   y = ConvTranspose <auto_pad: string = "VALID", dilations: ints = [1, 1], group: int = 2, kernel_shape: ints = [1, 1], output_padding: ints = [0, 0], strides: ints = [1, 1]> (x, w, bias)
+}
+""")
+feeds = {"x": x}
+
+from onnx.reference import ReferenceEvaluator
+
+got = ReferenceEvaluator(model).run(None, feeds)[0]
+
+shown = slice(None)
+if got.shape == expected.shape:
+    shown = np.flatnonzero(~np.isclose(got, expected, atol=0, equal_nan=True))
+    print(len(shown), "of", got.size, "values differ, at", shown[:8])
+print("got     ", got.shape, got.ravel()[shown][:8])
+print("expected", expected.shape, expected.ravel()[shown][:8])
+assert got.shape == expected.shape and not len(shown), "wrong answer"

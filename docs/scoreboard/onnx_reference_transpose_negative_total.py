@@ -1,0 +1,34 @@
+# A ConvTranspose whose SAME total is negative puts some of the outputs that no tap reaches at
+# the beginning. ONNX does not say what a negative pad means.
+# Seen in onnx-reference 1.24.0.
+import numpy as np
+
+x = np.float32([1, 2]).reshape(1, 1, 1, 2)
+expected = np.float32([1, 0, 2, 0]).reshape(1, 1, 1, 4)
+
+import onnx.parser
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 10,
+   opset_import: ["" : 22]
+>
+case (float[1,1,1,2] x) => (float[] y) 
+   <float[1,1,1,1] w =  {1}>
+{
+   y = ConvTranspose <auto_pad: string = "SAME_UPPER", dilations: ints = [1, 1], group: int = 1, kernel_shape: ints = [1, 1], strides: ints = [1, 2]> (x, w)
+}
+""")
+feeds = {"x": x}
+
+from onnx.reference import ReferenceEvaluator
+
+got = ReferenceEvaluator(model).run(None, feeds)[0]
+
+shown = slice(None)
+if got.shape == expected.shape:
+    shown = np.flatnonzero(~np.isclose(got, expected, atol=0, equal_nan=True))
+    print(len(shown), "of", got.size, "values differ, at", shown[:8])
+print("got     ", got.shape, got.ravel()[shown][:8])
+print("expected", expected.shape, expected.ravel()[shown][:8])
+assert got.shape == expected.shape and not len(shown), "wrong answer"

@@ -1,0 +1,35 @@
+# MaxPool with a SAME mode raises when the last window ends before the input does, as a 1x1
+# window at stride 2 does on an even size.
+# Seen in onnxruntime 1.32.0.
+import numpy as np
+
+x = np.float32([1, 2]).reshape(1, 1, 1, 2)
+expected = np.float32([1]).reshape(1, 1, 1, 1)
+
+import os
+
+import onnx.parser
+
+model = onnx.parser.parse_model("""
+<
+   ir_version: 10,
+   opset_import: ["" : 22]
+>
+case (float[1,1,1,2] x) => (float[] y) {
+   y = MaxPool <auto_pad: string = "SAME_UPPER", kernel_shape: ints = [1, 1], strides: ints = [1, 2]> (x)
+}
+""")
+feeds = {"x": x}
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+got = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)[0]
+
+shown = slice(None)
+if got.shape == expected.shape:
+    shown = np.flatnonzero(~np.isclose(got, expected, atol=0, equal_nan=True))
+    print(len(shown), "of", got.size, "values differ, at", shown[:8])
+print("got     ", got.shape, got.ravel()[shown][:8])
+print("expected", expected.shape, expected.ravel()[shown][:8])
+assert got.shape == expected.shape and not len(shown), "wrong answer"

@@ -1,0 +1,27 @@
+# On processors with AVX-512, the float32 weight gradient is wrong for up to three channels when
+# the kernel spans an input at least 14 wide, and either the output or the kernel is tall.
+# Seen in torch 2.13.0.
+import numpy as np
+
+x = np.resize(np.float32([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19,
+    20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42,
+    43, 44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 65,
+    66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 83, 84, 85, 86, 87, 88,
+    89, 90, 91, 92, 93, 94, 95, 96, 97, 98]), (2, 29, 14, 2))
+dy = np.resize(np.float32([1]), (2, 29, 1, 1))
+
+import torch
+
+def gradient(dtype):
+    tensors = [torch.tensor(a, dtype=dtype).permute(0, 3, 1, 2).contiguous() for a in (x, dy)]
+    return torch.nn.grad.conv2d_weight(tensors[0], (1, 2, 1, 14), tensors[1]).numpy()
+
+got, expected = gradient(torch.float32), gradient(torch.float64)
+
+shown = slice(None)
+if got.shape == expected.shape:
+    shown = np.flatnonzero(~np.isclose(got, expected, atol=0, equal_nan=True))
+    print(len(shown), "of", got.size, "values differ, at", shown[:8])
+print("got     ", got.shape, got.ravel()[shown][:8])
+print("expected", expected.shape, expected.ravel()[shown][:8])
+assert got.shape == expected.shape and not len(shown), "wrong answer"
