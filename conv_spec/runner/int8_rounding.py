@@ -74,11 +74,11 @@ class Referee:
         self.viable, self._fitted = [n for n in self.viable if misses[n] == fewest], not fewest
         if fewest > FAR_FROM_ALL:  # Then the least is chance, and a usual one is the better guide.
             self.viable = [next(name for name in misses if misses[name] < 1.1 * fewest)]
-        self._announce()
         for trial in probes:
             self._count(trial, _errors(trial, self.viable[0]))
         if not self._fitted:
-            self._name_what_fits(probes)
+            self._instead = self._what_fits(probes)
+        self._announce()
         bench.review, bench.restate = self._review, self._restate
 
     def _plans(self) -> Iterator[Plan]:
@@ -113,23 +113,23 @@ class Referee:
             kept = [t for t in bench.declared.only.split(", ") if t != self._pin]
             bench.declare(replace(bench.declared, only=", ".join(kept)) | Declaration(pin))
             self._pin = pin
-        failing = self._instead or f"nearest to {name}, but not that or any other"
         bench.conventions.pop("also fits", None)
-        bench.conventions["rounding"] = name if self._fitted else failing
+        bench.conventions["rounding"] = name if self._fitted else self._instead
         if others and self._fitted:
             bench.conventions["also fits"] = f"{', '.join(others)}: no case told them apart"
 
-    def _name_what_fits(self, probes: list[Trial]) -> None:
-        """Another rounding than the one demanded, or a second that some paths have."""
+    def _what_fits(self, probes: list[Trial]) -> str:
+        """Another rounding than the one demanded, a second that some paths have, or none."""
         own = self.viable[0]
         near = [trial for trial in probes if _is_near(_errors(trial, own))]
         for name in ROUNDINGS:
             if all(_is_exact(_errors(trial, name)) for trial in near):
-                self._instead = f"not {own}, but {name}"
-                break
-            if not self._instead and all(_giving_the_rest(it, own, name) for it in near):
-                self._instead = f"{own} mixed with {name}"
-        self._announce()
+                return f"not {own}, but {name}"
+        for name in ROUNDINGS:
+            if all(_giving_the_rest(trial, own, name) for trial in near):
+                return f"{own} mixed with {name}"
+        exact = sum(_is_exact(_errors(trial, own)) for trial in near)
+        return f"{own} on {exact} of {len(probes)} probes; none fits all"
 
     def _restate(self, call: Call) -> Call:
         return self.op.rounded_as(call, self.viable[0]) or call
