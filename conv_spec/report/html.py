@@ -1,14 +1,12 @@
 """Reports as single pages that need no script, no other file and no network."""
 
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from conv_spec.campaign.results import Report
-from conv_spec.files import write_atomically
 from conv_spec.models.results import Trace
 from conv_spec.report import html_check, html_layers, layers, text
 from conv_spec.report.html_images import HUES, Scale
@@ -58,10 +56,6 @@ def layers_html(result: Trace) -> str:
         edges=html_layers.edges(nodes),
         cards=html_layers.cards(result),
     )
-
-
-def write_layers_html(path: Path, result: Trace) -> None:
-    write_atomically(path, layers_html(result))
 
 
 def _page(template: str, **context: Any) -> str:

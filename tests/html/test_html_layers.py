@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from html_support import having, layer, parse, pixels, tables, trace, words
 
-from conv_spec.errors import UsageError
 from conv_spec.models.network import Variable
 from conv_spec.models.results import DumpResult, EndResult, Sample
 from conv_spec.report import html_layers
-from conv_spec.report.html import layers_html, write_layers_html
+from conv_spec.report.html import layers_html
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -105,9 +104,3 @@ def test_a_deep_network_of_noise_has_a_small_page(fault):
     page = layers_html(trace(*layers))
     assert len(having(parse(page), "node")) == 161
     assert len(page) < 1_500_000
-
-
-def test_a_path_that_cannot_be_written_is_named(tmp_path):
-    (tmp_path / "file").touch()
-    with pytest.raises(UsageError, match="cannot write"):
-        write_layers_html(tmp_path / "file" / "page.html", trace(layer("a", "x")))
