@@ -49,6 +49,8 @@ class Evidence:
         self._specified = bound < np.inf
         self._roundoff = OWN_ROUNDINGS * arithmetic.narrowest.roundoff
         self._slack, self._sums = seen.slack, OPS[seen.call.op].sums
+        # A gross mistake can hide which named rounding a kernel has.
+        self._unit = "rounding" in seen.call.params
         self._bound = bound[self._specified].max(initial=0)
         self._finite = all(np.isfinite(values).all() for values in seen.call.operands.values())
         self._error = self._distance(self.output, self.expected)
@@ -78,7 +80,8 @@ class Evidence:
             return Fit.CONTRADICTS if predicted is Fit.FORESEES and not self.failed else predicted
         distance = self._distance(self.output, predicted)
         # The tolerance is one number for all outputs, so the spec itself could be within it.
-        if self._near(distance, predicted) and not (self.failed and distance > self._error / 4):
+        near = self._near(distance - self._unit * self.failed, predicted)
+        if near and not (self.failed and distance > self._error / 4):
             return Fit.REPRODUCES
         return Fit.CONTRADICTS
 

@@ -111,7 +111,7 @@ class Weighted(Quantized):
             y_zero_point=(0, *ZERO_POINT_VALUES[:0:-1]),
             scales=("pow2", "real"),
             per_channel=(0, 1),
-            left_shift=(0, 1),
+            left_shift=(0, 1, 0),
             lowest_weight=(LOWEST + 1, LOWEST),
             short_bias=(0, 0, 0, 1),
         )

@@ -52,6 +52,8 @@ class Filler:
         self._aims_scale = self.recipe == "near-ties" and not self._pooled
         self._aims_scale &= not plan.get("bias") and plan.get("scales") == "real"
         self._quiet = self.recipe in ("small", *TIES) and not self._aims_scale
+        # A diagnosis asks with `integers`, and only small sums leave room for a left shift.
+        self._small = self._quiet or (self.recipe == "integers" and bool(plan.get("left_shift")))
 
     def inputs(self, shape: Shape) -> Array:
         recipe, zero = self.recipe, self.plan.get("x_zero_point", 0)
@@ -62,7 +64,9 @@ class Filler:
             values = self._one_end(shape, LOWEST)
         elif self._quiet and self._pooled:  # Two neighbouring values, whose mean is near a tie.
             values = self._between(LOWEST, HIGHEST - 1, shape[-1:]) + self._between(0, 1, shape)
-        elif self._quiet:
+        elif recipe == "integers" and self._pooled:  # Or every long average would be near 0.
+            values = self._between(-64, 64, shape[-1:]) + self._between(-64, 63, shape)
+        elif self._small:
             values = (zero + self._between(-3, 3, shape)).clip(LOWEST, HIGHEST)
         else:
             values = self._between(LOWEST, -1 if recipe == "negative" else HIGHEST, shape)
@@ -77,7 +81,7 @@ class Filler:
             values = np.arange(prod(shape)).reshape(shape) % 9 * (recipe == "ramp") + 1
         elif recipe == "extremes":
             values = self._one_end(shape, lowest)
-        elif self._quiet:
+        elif self._small:
             values = self._between(0, 1, shape) * 2 - 1
         else:
             values = self._between(lowest, HIGHEST, shape)
