@@ -102,6 +102,10 @@ class Filler:
         else:
             bias = self._as_bias(self._spreading_bias(sums))
             ratio = self._spreading_ratio(sums + bias, count)
+            if self.recipe not in READABLE and "relu" not in plan["activation"]:
+                # Otherwise an extreme zero point would saturate half of the outputs.
+                centring = (plan["y_zero_point"] / ratio).clip(-(2**27), 2**27)
+                bias = self._as_bias(bias - centring.astype(np.int64))
         return bias.astype(np.int32), self._scales(ratio)
 
     def activation(self, y_scale: float = 2.0**-4) -> tuple[int, int]:
