@@ -30,8 +30,8 @@ ORDINARY = [
 
 @cache
 def calls_of(op):
-    plans = generate(Domain(OPS[op], "finite"), "catalogue", 700)
-    return [build(OPS[op], plan, Arithmetic()) for plan in plans if plan["work"] < 1500]
+    plans = generate(Domain(OPS[op], "finite, work<1500"), "catalogue", 200)
+    return [build(OPS[op], plan, Arithmetic()) for plan in plans]
 
 
 def test_each_mistake_has_a_rule_and_a_mend():
