@@ -43,7 +43,11 @@ def main(scratch: Path, lifeline: int) -> None:
         target = pickle.loads(source).load(scratch)
         loaded: Any = target.description
     except Exception as error:
-        loaded = str(error) if isinstance(error, UsageError) else _describe(error)
+        loaded = (
+            str(error)
+            if isinstance(error, UsageError)
+            else f"cannot load the target: {_describe(error)}"
+        )
     (scratch / "description").write_bytes(pickle.dumps(loaded))
     forks = not isinstance(loaded, str) and _can_fork(target)
     reply("forks" if forks else "ready")
