@@ -1,5 +1,5 @@
-# Under XLA, a 2x2 average with stride 2 of one pixel with thousands of channels or samples is
-# four times the pixel.
+# Under XLA, with thousands of channels or samples, an average whose window overhangs an axis of
+# one pixel counts that pixel at every tap and is not divided.
 # Seen in tensorflow 2.22.1.
 import numpy as np
 

@@ -1,10 +1,10 @@
-"""What the ONNX frameworks compute where they leave the spec.
+"""What frameworks compute where they leave the spec.
 
 These are the signatures of known deviations. They list no ops, so no user's kernel is told of them.
 """
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -157,6 +157,10 @@ def _reference_centred_transpose(call: Call, inner: Compute) -> Array:
     return np.roll(inner(call), shifts, tuple(range(1, len(sizes) + 1)))
 
 
+def _xla_lone_pixel(call: Call, inner: Compute) -> Array:
+    return inner(call) * prod(axis.kernel for axis in grid_of(call) if axis.size == 1)
+
+
 def _signature(
     name: str, rule: str, what: str, how: Emulation, depth: Depth = Depth.CORE
 ) -> Mistake:
@@ -164,6 +168,12 @@ def _signature(
 
 
 MISTAKES = [
+    _signature(
+        "xla-lone-pixel",
+        "M2",
+        "the average is multiplied by the window along each axis of one pixel",
+        _xla_lone_pixel,
+    ),
     _signature(
         "runtime-pool-same",
         "P2",
