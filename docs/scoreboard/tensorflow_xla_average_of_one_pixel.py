@@ -1,5 +1,5 @@
 # Under XLA, with thousands of channels or samples, an average whose window overhangs an axis of
-# one pixel counts that pixel at every tap and is not divided.
+# one pixel comes out multiplied by the window along that axis.
 # Seen in tensorflow 2.22.1.
 import numpy as np
 
