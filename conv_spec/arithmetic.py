@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conv_spec.declaration import Declaration
 from conv_spec.errors import UsageError
 
 
@@ -62,6 +63,12 @@ class Arithmetic:
         ]:
             if (value := getattr(self, name)) is not None and value not in known:
                 raise UsageError(f"{name} must be one of {', '.join(known)}, not {value!r}")
+
+    @classmethod
+    def of(cls, declared: Declaration, dtype: str = "float32") -> "Arithmetic":
+        """What a declaration says, with `dtype` if it names none."""
+        algorithm = declared.algorithm or "direct"
+        return cls(declared.dtype or dtype, declared.operands, declared.accumulator, algorithm)
 
     @cached_property
     def numpy_dtype(self) -> np.dtype[Any]:

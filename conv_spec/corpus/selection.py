@@ -50,9 +50,8 @@ def restate(cases: Iterable[StoredCase], kernels: Kernels) -> Iterator[Chosen]:
     for stored in cases:
         if (declared := kernels.get(stored.op)) is None:
             continue
-        dtype: Any = declared.dtype or "float32"
-        algorithm = declared.algorithm or "direct"
-        arithmetic = Arithmetic(dtype, declared.operands, declared.accumulator, algorithm)
+        arithmetic = Arithmetic.of(declared)
+        dtype: Any = arithmetic.dtype
         if (case := in_dtype(stored, dtype)) is None:
             continue
         if arithmetic_of(stored).dtype != dtype:

@@ -83,8 +83,7 @@ class Session:
         return self._worker.forks
 
     def arithmetic(self, op: str) -> Arithmetic:
-        d = self.declared[op]
-        return Arithmetic(d.dtype or "float32", d.operands, d.accumulator, d.algorithm or "direct")
+        return Arithmetic.of(self.declared[op])
 
     def reset(self, asked: Declaration) -> None:
         """Forgets the worker's state, and what a check has found out about the declarations."""

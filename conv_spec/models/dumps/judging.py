@@ -29,8 +29,7 @@ def judge_dumps(
     """`declared` is the port's arithmetic, if that is not the model's."""
 
     def arithmetic(layer: Layer) -> Arithmetic:
-        dtype, algorithm = declared.dtype or layer.arithmetic.dtype, declared.algorithm or "direct"
-        return Arithmetic(dtype, declared.operands, declared.accumulator, algorithm)
+        return Arithmetic.of(declared, layer.arithmetic.dtype)
 
     known, spots = known_weights(model, network), spots_of(network) if network else []
     # A dense layer that gives only zeros, or only its bias, must not pass for that bias.
