@@ -116,8 +116,16 @@ def test_a_timed_run_goes_past_the_default_and_ends_complete():
 
 
 def test_a_slow_kernel_gets_cheap_cases_and_is_told_what_was_out_of_reach(monkeypatch):
+    # The sleep caps how many cases fit in the allowance, however fast the machine is.
     monkeypatch.setattr("conv_spec.campaign.job.KERNEL_PACE", (0.0002, 1.0))
-    op = conv_spec.check(f"{HANDWRITTEN}:five_deep_conv", op="conv2d", seed=0).ops["conv2d"]
+    kernel = write(
+        "mine.py",
+        "import time, conv_spec\n"
+        "def conv2d(x, w, strides):\n"
+        "    time.sleep(0.02)\n"
+        "    return conv_spec.conv2d(x, w, strides=strides)\n",
+    )
+    op = conv_spec.check(kernel, seed=0, stages=["random"]).ops["conv2d"]
     assert op.status == "pass"
     assert "over 100,000 multiply-adds" in op.out_of_reach
 

@@ -82,7 +82,9 @@ def causes_saved_in(folder):
 def test_findings_come_back_from_remote_workers_merged_by_cause():
     printed = over_gateways()
     assert causes_saved_in("controller") == {"max-pads-zero"}
-    assert printed.partition("= conv-spec =")[2].count("cause   max-pads-zero") == 1, printed
+    # Under CI=true, pytest's own summary repeats each failure in full after this section.
+    merged = printed.partition("= conv-spec =")[2].partition("short test summary")[0]
+    assert merged.count("cause   max-pads-zero") == 1, printed
     assert any(Path(folder, ".conv-spec").exists() for folder in ("first", "second"))
 
 
