@@ -28,7 +28,7 @@ OPS: dict[str, Op] = {
         Pool("max_pool2d", "M1", allowances.selection, rank=2),
         Pool("avg_pool2d", "M2", allowances.average, rank=2),
         Dense("dense", "D1", allowances.sum_of_products),
-        Layer("relu", "R1", allowances.selection, ranks=(2, 4)),
+        Layer("relu", "R1", allowances.rectifier, ranks=(2, 4)),
         Softmax("softmax", "S1", allowances.softmax, ranks=(2,)),
         Flatten("flatten", "F1", allowances.copy, ranks=(4,)),
         BatchNorm("batch_norm", "B1", allowances.normalisation),

@@ -103,9 +103,18 @@ def average(
 def selection(
     call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
 ) -> Allowance:
-    """For max and relu, whose outputs are copies. NaN and a window of only -inf are left open."""
+    """For a maximum, which is a copy. NaN and a window of only -inf are left open."""
     allowance = copy(call, expected, terms, compute, arithmetic)
     allowance.bound[~(expected > -np.inf)] = np.inf
+    return allowance
+
+
+def rectifier(
+    call: Call, expected: Array, terms: int, compute: Compute, arithmetic: Arithmetic
+) -> Allowance:
+    """As a maximum, except that a mask or a slope of zero turns -inf into NaN."""
+    allowance = selection(call, expected, terms, compute, arithmetic)
+    allowance.nan_may_spread = bool((call.operands["x"] == -np.inf).any())
     return allowance
 
 

@@ -84,7 +84,7 @@ class Op(ABC):
     @property
     def sums(self) -> bool:
         """False if each output is a copy of an input, so that no value can overflow."""
-        return self.acceptance not in (allowances.selection, allowances.copy)
+        return self.acceptance not in (allowances.selection, allowances.rectifier, allowances.copy)
 
     def compute(self, call: Call) -> Array:
         """The spec's answer."""

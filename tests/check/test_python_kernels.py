@@ -20,7 +20,7 @@ def max_pool_2x2(x):
     return conv_spec.max_pool2d(x, 2, padding="SAME")
 
 def ReLu(x):
-    return x * (x > 0) if np.isfinite(x).all() else np.maximum(x, 0)
+    return x * (x > 0)
 
 def fc(x, W, bias):
     return x @ W + bias

@@ -54,7 +54,9 @@ CASES = {
         [[-inf, inf], [LOWEST, inf]],
         [[-inf, 3], [-inf, -LOWEST]],
     ),
-    "NaN in relu": (layer("relu", [nan, -inf]), [[nan, 0], [0, 0]], [[nan, nan], [0, -inf]]),
+    "NaN in relu": (layer("relu", [nan, -1]), [[nan, 0], [0, 0]], [[nan, nan], [0, -1]]),
+    "-inf in relu": (layer("relu", [-inf, 2]), [[0, 2], [nan, 2]], [[-inf, 2], [nan, 0]]),
+    "inf in relu": (layer("relu", [inf, -1]), [[inf, 0]], [[nan, 0], [-LOWEST, 0]]),
     "flatten copies NaN": (layer("flatten", [nan, 1]), [[nan, 1]], [[0, 1], [nan, nan]]),
     "infinite logit": (
         layer("softmax", [inf, 0], [0, 0]),
