@@ -22,6 +22,8 @@ class Declaration:
     operands: str | None = None
     accumulator: str | None = None
     algorithm: str | None = None
+    rival: int | None = None
+    """Which of a `Support`'s rivals, from 1, suits the kernel. A check finds this out itself."""
 
     def __or__(self, other: "Declaration") -> "Declaration":
         """`other` overrides, except that constraints add up."""
@@ -33,7 +35,7 @@ class Declaration:
         """The words of a command line that declare what differs from `beyond`."""
         words = []
         for name, value in asdict(self).items():
-            if value and value != getattr(beyond, name):
+            if name in DECLARABLE and value and value != getattr(beyond, name):
                 words += [f"--{name.replace('_', '-')}", value]
         return words
 
@@ -42,10 +44,12 @@ class Declaration:
         """From keywords as a user gives them: any letter case, NumPy types, a list for `only`."""
         if rounding := words.pop("rounding", None):
             return cls.of(**words) | cls(f"rounding={rounding.strip().lower()}")
-        if unknown := words.keys() - (known := [field.name for field in fields(cls)]):
-            raise UsageError(f"cannot declare {min(unknown)!r}; choose from {', '.join(known)}")
+        if unknown := words.keys() - DECLARABLE:
+            raise UsageError(
+                f"cannot declare {min(unknown)!r}; choose from {', '.join(DECLARABLE)}"
+            )
         only = words.pop("only", None) or ""
-        spelled = {
+        spelled: dict[str, Any] = {
             name: getattr(value, "__name__", str(value)).strip().lower()
             for name, value in words.items()
             if value is not None
@@ -61,6 +65,9 @@ class Declaration:
             name, _, value = part.partition("=")
             declared |= cls.of(**{name.strip().lower().replace("-", "_"): value})
         return declared
+
+
+DECLARABLE = [field.name for field in fields(Declaration) if field.name != "rival"]
 
 
 def implements(op: str, **declared: Any) -> Callable[[F], F]:

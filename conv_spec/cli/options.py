@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from conv_spec.declaration import Declaration
+from conv_spec.declaration import DECLARABLE, Declaration
 from conv_spec.errors import UsageError
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class KernelOptions:
         )
 
     def declared(self) -> Declaration:
-        own = {name: getattr(self, name) for name in vars(Declaration())}
+        own = {name: getattr(self, name) for name in DECLARABLE}
         return Declaration.of(**own, rounding=self.rounding)
 
 

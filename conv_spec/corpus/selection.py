@@ -16,7 +16,7 @@ from conv_spec.judge.verdict import FLOAT32
 from conv_spec.ops import OPS, Op
 from conv_spec.ops.int8 import Quantized
 from conv_spec.strategies.domain import Domain
-from conv_spec.targets.layouts import has_batch_axis
+from conv_spec.targets.layouts import axes_left_out
 
 Kernels: TypeAlias = Mapping[str, Declaration]
 """What the kernel of each op declares. An op that is absent gets no case."""
@@ -110,4 +110,4 @@ def _admits(call: Call, declared: Declaration) -> bool:
 
 @cache
 def _domain(op: Op, declared: Declaration) -> Domain:
-    return Domain(op, declared.only + ("" if has_batch_axis(op, declared) else ", batch=1"))
+    return Domain(op, declared.only + "".join(f", {n}=1" for n in axes_left_out(op, declared)))

@@ -13,7 +13,10 @@ from conv_spec.diagnose.ledger import Ledger
 from conv_spec.diagnose.place import locate
 from conv_spec.diagnose.relayout import find_layouts, layout_causes
 from conv_spec.runner import Trial
+from conv_spec.runner.conventions import settle_rank
 from conv_spec.runner.shrink import Predicate, shrink, shrink_history
+from conv_spec.strategies.dice import Dice
+from conv_spec.strategies.sampling import sample
 
 AFTER_OTHERS = "it passes as the first call of a process, and fails after the earlier calls"
 ONLY_ONCE = "it failed once and passed when repeated: look for a race or uninitialised memory"
@@ -76,12 +79,26 @@ class Investigator:
         bench, own, self._layouts = self.bench, self.bench.declared, ()
         if not (found := find_layouts(bench)):
             return False
-        fault = self._fault(self._smallest(trial, lambda other: other.family == trial.family))
+        # The example must be a case that the kernel takes, once its layouts are allowed for.
+        bench.declare(found)
+        settle_rank(bench)
+        found = bench.declared
+        bench.declare(replace(own, only=found.only))
+        fault = self._fault(self._example_of_layouts(trial))
         fault.variants = self._layouts = tuple(layout_causes(bench, own, found))
-        fault.notes.append(f"the rest of the check ran with {' '.join(found.options(own))}")
+        fault.notes.append(
+            f"the rest of the check ran with {' '.join(found.options(bench.declared))}"
+        )
         self.ledger.faults.append(fault)
         bench.declare(found)
         return True
+
+    def _example_of_layouts(self, trial: Trial) -> Trial:
+        bench = self.bench
+        if not bench.domain.admits(trial.plan):
+            plans = [sample(bench.domain, Dice.seeded(seed)) for seed in range(16)]
+            trial = next((t for t in bench.run(map(bench.trial, plans)) if t.failed), trial)
+        return self._smallest(trial, lambda other: other.family == trial.family)
 
     def _diagnose(self, trial: Trial) -> None:
         bench, ledger = self.bench, self.ledger
@@ -124,7 +141,7 @@ class Investigator:
             fault.where = locate(bench.op, pure)
         self._annotate(fault, showing)
         if not any(other.absorbs(fault) for other in ledger.faults):
-            ledger.faults.append(fault)
+            ledger.enter(fault)
 
     def _imprecise(self, trial: Trial) -> Trial:
         """A narrow type can also overflow, but its lost bits say more."""

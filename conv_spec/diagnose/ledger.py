@@ -66,6 +66,22 @@ class Ledger:
                 fault.condition.admit(trial.plan)
         return fault is not None
 
+    def enter(self, fault: Diagnosis) -> None:
+        """Adds a fault, and folds into it the earlier ones that its causes turn out to explain."""
+        for earlier in [it for it in self.faults if fault.variants and self._is_now_explained(it)]:
+            self.faults.remove(earlier)
+            fault.count += earlier.count
+            fault.explained += 1
+            for plan in earlier.condition.counted if earlier.condition else ():
+                if fault.condition:
+                    fault.condition.admit(plan)
+        self.faults.append(fault)
+
+    def _is_now_explained(self, fault: Diagnosis) -> bool:
+        # To foresee a failure is not to explain a death, which stays a finding of its own.
+        plain = not fault.variants and fault.kind in ("value", "shape", "raises")
+        return plain and self.reproduces(fault.trial)
+
     def is_new(self, trial: Trial) -> bool:
         return trial.failed and self._owner(trial)[0] is None
 

@@ -11,7 +11,7 @@ from conv_spec.diagnose.catalogue.mistake import Depth
 from conv_spec.diagnose.evidence import Evidence, Fit, Observation
 from conv_spec.errors import UsageError
 from conv_spec.runner import Bench, Trial
-from conv_spec.targets.layouts import OUTPUT, axis_order, has_batch_axis
+from conv_spec.targets.layouts import FEWER_AXES, OUTPUT, axes_left_out, axis_order
 
 IMAGE_LAYOUTS = ("NHWC", "NCHW", "HWC", "CHW", "CHWN", "HWCN")
 FILTER_LAYOUTS = ("HWIO", "OIHW", "OHWI", "HWOI", "IOHW", "IHWO")
@@ -49,7 +49,8 @@ def layout_causes(bench: Bench, own: Declaration, found: Declaration) -> list[Va
         if name in (*op.axes, OUTPUT):
             before, after = (axis_order(op, name, declared)[1] for declared in (own, found))
             if before != after and (name != OUTPUT or found.output_layout or not causes):
-                causes.append(Variant(MISTAKES[f"{mistake}-layout"], after))
+                words = "with no batch axis" if after == "*" else after
+                causes.append(Variant(MISTAKES[f"{mistake}-layout"], words))
     return causes
 
 
@@ -57,14 +58,11 @@ def _alternatives(bench: Bench, own: Declaration) -> list[Declaration]:
     """One declaration for each distinct order of this op's axes."""
     op = bench.op
     distinct = {tuple(axis_order(op, name, own) for name in (*op.axes, OUTPUT)): own}
-    for output, image, filters in product(
-        (None, "NHWC", "NCHW"),
-        (own.layout, *IMAGE_LAYOUTS),
-        (own.filter_layout, *FILTER_LAYOUTS),
-    ):
+    images, weights = (own.layout, *IMAGE_LAYOUTS), (own.filter_layout, *FILTER_LAYOUTS)
+    for output, image, filters in (*product((None, "NHWC", "NCHW"), images, weights), *FEWER_AXES):
         other = replace(own, layout=image, filter_layout=filters, output_layout=output)
         with suppress(UsageError):
-            has_batch_axis(op, other)
+            axes_left_out(op, other)
             distinct.setdefault(tuple(axis_order(op, n, other) for n in (*op.axes, OUTPUT)), other)
     return list(distinct.values())[1:]
 
@@ -84,8 +82,6 @@ def _score(bench: Bench, declared: Declaration, every: bool = False) -> int:
             wanted |= (
                 dict(zip(bundle[::-1], value[::-1], strict=False)) if spread else {name: value}
             )
-        if not has_batch_axis(domain.op, declared):
-            wanted["batch"] = 1
         plan = domain.fit(domain.simplest, **{k: wanted[k] for k in wanted if k in domain.simplest})
         score += sum(_sense(bench, trial) for trial in bench.probe([plan] if plan else []))
         if plan and not score and not every:

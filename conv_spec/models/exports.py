@@ -17,7 +17,7 @@ from conv_spec.models.orders import IMAGE_AXES, flattened_images, image_read_by
 from conv_spec.ops import OPS
 from conv_spec.ops.op import Shape
 from conv_spec.spec.arguments import Array
-from conv_spec.targets.layouts import axis_order, to_layout
+from conv_spec.targets.layouts import axes_left_out, axis_order, to_layout
 
 SUFFIXES = {"npy": ".npy", "text": ".txt", "c": ".h"}
 FORMAT_WORDS = {"txt": "text", "h": "c"}
@@ -39,7 +39,10 @@ def export(
     form = FORMAT_WORDS.get(form.lower(), form.lower())
     if form not in SUFFIXES:
         raise UsageError(f"--format is one of {', '.join(SUFFIXES)}, not {form!r}")
-    axis_order(OPS["conv2d"], "x", declared)  # Refuses a bad layout before anything is written.
+    used = [OPS[layer.op] for layer in network.layers if layer.op] if network else []
+    for op in dict.fromkeys(used or [OPS["conv2d"]]):
+        if lost := set(axes_left_out(op, declared)) - {"batch"}:
+            raise UsageError(f"these layouts have no axis for {op.name}'s {min(lost)}")
     exports = [
         *_weights(model, network, declared),
         *(_outputs(network, declared) if network else ()),

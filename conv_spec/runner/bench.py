@@ -79,7 +79,8 @@ class Bench:
         return self.session.declared[self.op.name]
 
     def declare(self, declared: Declaration) -> None:
-        self.scope = scope_of(self.op, self.session.description.ops[self.op.name], declared)
+        support = self.session.description.ops[self.op.name]
+        self.scope = scope_of(self.op, (support, *support.rivals)[declared.rival or 0], declared)
         self.domain = self.scope.domain
         self.session.declared[self.op.name] = declared
 

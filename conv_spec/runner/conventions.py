@@ -1,16 +1,18 @@
 """Finds out, before a check, which of several legitimate conventions a kernel follows."""
 
 from conv_spec.declaration import Declaration
+from conv_spec.runner.argument_forms import settle_forms
 from conv_spec.runner.bench import Bench
 from conv_spec.runner.int8_rounding import settle_rounding
 
 
 def settle_conventions(bench: Bench) -> None:
-    _settle_rank(bench)
+    settle_forms(bench)
+    settle_rank(bench)
     settle_rounding(bench)
 
 
-def _settle_rank(bench: Bench) -> None:
+def settle_rank(bench: Bench) -> None:
     """A function written for rows alone, or images alone, is given only those."""
     domain, ranks = bench.domain, bench.domain.choices.get("rank", ())
     if len(ranks) < 2 or bench.session.description.ops[bench.op.name].takes is None:

@@ -11,7 +11,7 @@ from conv_spec.strategies.domain import Domain
 from conv_spec.strategies.sampling import sample
 from conv_spec.targets import Support
 from conv_spec.targets.flat import RESOLVED_PADS_NOTE
-from conv_spec.targets.layouts import has_batch_axis
+from conv_spec.targets.layouts import axes_left_out
 
 # For a parameter that has no default, a constraint that would pin it.
 PINS = {"window": "window=2", "epsilon": "epsilon=1e-3"}
@@ -29,9 +29,9 @@ class Scope:
 def scope_of(op: Op, support: Support, declared: Declaration) -> Scope:
     asked = Domain(op, declared.only)
     constraints, notes = [declared.only], list(support.notes)
-    if not has_batch_axis(op, declared):
-        constraints.append("batch=1")
-        notes.append("its layout has no batch axis, so each case has one sample")
+    if left_out := axes_left_out(op, declared):
+        constraints += [f"{name}=1" for name in left_out]
+        notes.append(f"held at 1, since its layouts have no such axis: {', '.join(left_out)}")
 
     untaken: list[str] = []
     if (takes := support.takes) is not None:

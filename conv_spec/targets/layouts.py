@@ -1,6 +1,7 @@
 """Moves arrays between the spec's axis order and the one that a kernel declares."""
 
 from functools import cache
+from math import prod
 
 import numpy as np
 
@@ -12,6 +13,15 @@ from conv_spec.ops.op import Shape
 from conv_spec.spec.arguments import Array
 
 OUTPUT = "out"
+# Usual layouts of the output, image and filter that leave out a batch or channel axis.
+FEWER_AXES = (
+    *[(None, "HWC", None), (None, "HW", "HW"), (None, "NHW", "HW")],
+    *[("HW", "HWC", "HWI"), ("HW", "CHW", "IHW")],
+    *[("HWC", "HW", "OHW"), ("HWC", "HW", "HWO"), ("CHW", "HW", "OHW")],
+    *[(None, "NHWC", "HWC"), (None, "HWC", "HWC"), (None, "NCHW", "CHW"), (None, "CHW", "CHW")],
+)
+# With these counts, the size of an axis tells which of them it is made of.
+_PRIMES = {"batch": 2, "channels": 3, "filters": 5, "multiplier": 7}
 
 
 @cache
@@ -40,17 +50,27 @@ def axis_order(op: Op, name: str, declared: Declaration) -> tuple[str, str]:
             return own, own
         own = own[:-2] + "IO"
     order = "".join(letter for letter in wanted if letter in own)
-    if missing := set(own) - set(order) - {"N"}:
-        if own == "IO" and "C" in wanted:
-            return own, own
+    if own == "IO" and not order:  # A layout for convolutions alone, such as HWCM.
+        return own, own
+    # A batch or channel axis may be left out, but not spelled with another op's letter.
+    may_lack = "N" if set(wanted) & set("IOCM") - set(own) else "NCIOM"
+    if missing := set(own) - set(order) - set(may_lack):
         raise UsageError(f"{field} {wanted!r} lacks the axis {min(missing)} of {op.name}'s {own}")
     return own, order
 
 
-def has_batch_axis(op: Op, declared: Declaration) -> bool:
-    """Also checks that the declared layouts suit the op."""
-    orders = [axis_order(op, name, declared) for name in (*op.axes, OUTPUT)]
-    return all("N" in order for own, order in orders if "N" in own)
+@cache
+def axes_left_out(op: Op, declared: Declaration) -> list[str]:
+    """The counts that must be 1, since a layout has no axis for them. Refuses unsuitable ones."""
+    primes = {name: prime for name, prime in _PRIMES.items() if name in op.simplest}
+    op.complete(plan := op.simplest | primes)
+    sizes = 1
+    for name, shape in (op.shapes(plan) | {OUTPUT: op.out_shape(plan)}).items():
+        own, order = axis_order(op, name, declared)
+        if own != order:
+            shape = _with_letters(np.broadcast_to(0, shape), op, name, own).shape
+            sizes *= prod(shape[axis] for axis in _lacking(own, order))
+    return [name for name, prime in primes.items() if sizes % prime == 0]
 
 
 def to_layout(values: Array, op: Op, name: str, declared: Declaration) -> Array:
@@ -58,11 +78,10 @@ def to_layout(values: Array, op: Op, name: str, declared: Declaration) -> Array:
     own, order = axis_order(op, name, declared)
     if own == order:
         return values
-    if name != OUTPUT and own != op.axes[name]:  # A depthwise filter, as a grouped one
-        values = values.reshape(*values.shape[:-2], 1, -1)
-    if "N" in own and "N" not in order:
-        values, own = values[0], own[1:]
-    return values if own == "*" else values.transpose([own.index(letter) for letter in order])
+    values, lacking = _with_letters(values, op, name, own), _lacking(own, order)
+    values = values[tuple(0 if axis in lacking else slice(None) for axis in range(len(own)))]
+    kept = [letter for letter in own if letter in order]
+    return values if order == "*" else values.transpose([kept.index(letter) for letter in order])
 
 
 def from_layout(values: Array, op: Op, declared: Declaration) -> Array:
@@ -70,9 +89,19 @@ def from_layout(values: Array, op: Op, declared: Declaration) -> Array:
     own, order = axis_order(op, OUTPUT, declared)
     if own == order or (order != "*" and values.ndim != len(order)):
         return values
-    if "N" in own and "N" not in order:
-        values, order = values[None], "N" + order
-    return values if own == "N*" else values.transpose([order.index(letter) for letter in own])
+    if order != "*":
+        values = values.transpose([order.index(letter) for letter in own if letter in order])
+    return np.expand_dims(values, _lacking(own, order))
+
+
+def _lacking(own: str, order: str) -> list[int]:
+    return [axis for axis, letter in enumerate(own) if letter not in order]
+
+
+def _with_letters(values: Array, op: Op, name: str, own: str) -> Array:
+    """A depthwise filter whose layout is in `I` and `O` has the shape of a grouped one."""
+    is_regrouped = name != OUTPUT and own != op.axes[name]
+    return values.reshape(*values.shape[:-2], 1, -1) if is_regrouped else values
 
 
 def shape_in_layout(shape: Shape, op: Op, declared: Declaration) -> Shape:

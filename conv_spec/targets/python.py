@@ -9,6 +9,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
@@ -52,14 +53,17 @@ class PythonTarget(Target):
             chosen = {op: getattr(subject, name) for op, name in self._names.items()}
         else:
             chosen = dict.fromkeys(_ops_of(subject, label, source.ops), subject)
-        self._bindings = {
-            op: Binding(function, op_named(op), getattr(function, MARK, {}).get(op, Declaration()))
-            for op, function in chosen.items()
-        }
-        self.description = Description(label, {op: b.support for op, b in self._bindings.items()})
+        self._bindings: dict[str, list[Binding]] = {}
+        supports = {}
+        for op, function in chosen.items():
+            marked = getattr(function, MARK, {}).get(op, Declaration())
+            usual = Binding(function, op_named(op), marked)
+            self._bindings[op] = [usual, *(rivals := usual.rivals())]
+            supports[op] = replace(usual.support, rivals=tuple(it.support for it in rivals))
+        self.description = Description(label, supports)
 
     def run(self, call: Call, declared: Declaration) -> Array:
-        return self._bindings[call.op](call, declared)
+        return self._bindings[call.op][declared.rival or 0](call, declared)
 
     def code_for(self, calls: list[Call], declared: dict[str, Declaration]) -> Code | None:
         if (
@@ -76,7 +80,7 @@ class PythonTarget(Target):
             f"kernels = importlib.import_module({place!r})\n"
         )
         statements = [
-            self._bindings[call.op].code_for(
+            self._bindings[call.op][declared[call.op].rival or 0].code_for(
                 f"kernels.{named[2] or self._names[call.op]}", call, declared[call.op]
             )
             for call in calls

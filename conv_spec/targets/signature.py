@@ -12,6 +12,7 @@ from conv_spec.errors import UsageError
 from conv_spec.ops import Op
 from conv_spec.ops.int8 import Quantized
 from conv_spec.spec.arguments import Array
+from conv_spec.targets.forms import LOWER_CASE, RIVALS, Forms, rival_forms, stated_form
 from conv_spec.targets.layouts import from_layout, present, shape_in_layout, with_neutral_operands
 from conv_spec.targets.literals import literal
 from conv_spec.targets.poison import poison_byte, written_by
@@ -58,29 +59,26 @@ GRADIENT_SHAPES = {
     "x": "input_shape x_shape in_shape input_sizes",
     "w": "filter_shape w_shape weight_shape weights_shape kernel_shape filter_sizes",
 }
-# A parameter with one of these names and an int default or annotation gets one int for all axes.
-SCALAR_FORMS = {
-    "strides": "equal-strides",
-    "dilations": "equal-dilations",
-    "window": "square-kernels",
-    "pads": "equal-pads",
-    "kernel_size": "square-kernels",
-    "output_padding": "output_padding_h=output_padding_w, spare_h=spare_w",
-}
 
 
 class Binding:
     """One function as an implementation of one op."""
 
-    def __init__(self, function: Callable[..., Any], op: Op, declared: Declaration) -> None:
-        self.function, self.op = function, op
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        op: Op,
+        declared: Declaration,
+        forms: Forms | None = None,
+    ) -> None:
+        """`forms` is for arguments whose form the signature does not show."""
+        self.function, self.op, self._declared = function, op, declared
         self.name = getattr(function, "__name__", type(function).__name__)
         self._parameters: dict[str, inspect.Parameter] = {}
-        notes = self._match_parameters()
-        self._scalars = [name for name, p in self._parameters.items() if _wants_int(name, p)]
-        only = ", ".join(SCALAR_FORMS[name] for name in self._scalars)
-        if only:
-            notes.append(f"{self.name} takes one int for all axes: {only}")
+        self._forms: Forms = {}
+        notes = self._match_parameters(forms or {})
+        if only := ", ".join(form.only for form in self._forms.values() if form.only):
+            notes.append(f"{self.name} takes plain ints, which express only {only}")
         takes = set(self._parameters)
         sizing = takes - op.axes.keys() & {"out", "out_shape", "output_padding", op.gradient_of}
         self._needs_plan = bool(sizing) or "pads" in takes or op.sizing in takes
@@ -94,6 +92,14 @@ class Binding:
         self.support = Support(
             declared | Declaration(only.lstrip(", ")), frozenset(takes), (*notes,)
         )
+
+    def rivals(self) -> list["Binding"]:
+        """The same function, given its arguments in the other forms that it might want."""
+        asked = self._parameters
+        options = {name: RIVALS[name] for name in asked if name in RIVALS.keys() - self._forms}
+        if "padding" in options and "pads" in asked:
+            options["padding"] = (LOWER_CASE,)
+        return [Binding(self.function, self.op, self._declared, it) for it in rival_forms(options)]
 
     def __call__(self, call: Call, declared: Declaration) -> Array:
         offered = self._offer(call, declared)
@@ -162,17 +168,12 @@ class Binding:
                 offered["out"].view(np.uint8).fill(poison_byte(call.memory))
         if not isinstance(offered.get("padding", ""), str):
             offered["padding"] = "EXPLICIT"
-        for name in self._scalars:
-            offered[name] = int(np.ravel(offered[name])[0])
-        for name in ("strides", "dilations", "window"):
-            default = asked[name].default if name in asked else None
-            if isinstance(default, list | tuple) and len(default) == len(offered[name]) + 2:
-                offered[name] = type(default)([1, *offered[name], 1])  # TensorFlow's form
+        offered |= {name: form.convert(offered[name]) for name, form in self._forms.items()}
         if isinstance(op, Quantized):
             offered |= op.prepared(call)
         return offered | present(call, declared)
 
-    def _match_parameters(self) -> list[str]:
+    def _match_parameters(self, forms: Forms) -> list[str]:
         op, notes = self.op, []
         offered = [*op.axes, *op.param_names, *op.extensions]
         offered += [name for name in ("pads", "output_padding") if name in op.bundles]
@@ -187,14 +188,12 @@ class Binding:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
             word = parameter.name.lower()
-            if word == "padding" and type(parameter.default) is int:
-                word = "pad"
-            elif word in GRADIENT_SHAPES.get(op.gradient_of or "", "").split():
+            if word in GRADIENT_SHAPES.get(op.gradient_of or "", "").split():
                 word = "out_shape"
             free = [name for name in offered if name not in self._parameters]
             meanings = [word] if word in free else [n for n in free if word in _spellings(n)]
             if meanings and not (word == "mode" and not _is_padding_mode(parameter.default)):
-                self._parameters[meanings[0]] = parameter
+                self._take(meanings[0], parameter, forms)
             elif parameter.default is not parameter.empty:
                 notes.append(f"{self.name}'s parameter {parameter.name} is left at its default")
             else:
@@ -210,6 +209,13 @@ class Binding:
                 )
         return notes
 
+    def _take(self, name: str, parameter: inspect.Parameter, forms: Forms) -> None:
+        rank = len(self.op.bundles.get("size", ()))
+        if form := forms.get(name) or stated_form(name, parameter, rank):
+            name = "pads" if form.of_pads else name
+            self._forms[name] = form
+        self._parameters[name] = parameter
+
 
 def _spellings(name: str) -> list[str]:
     return SPELLINGS.get(name, "").split()
@@ -217,9 +223,3 @@ def _spellings(name: str) -> list[str]:
 
 def _is_padding_mode(default: Any) -> bool:
     return str(default).upper() in ("SAME", "VALID")
-
-
-def _wants_int(name: str, parameter: inspect.Parameter) -> bool:
-    """Under the spec's own names, an int default mirrors the spec and still gets a tuple."""
-    by_default = type(parameter.default) is int and parameter.name != name
-    return name in SCALAR_FORMS and (by_default or parameter.annotation in (int, "int"))

@@ -21,6 +21,8 @@ class Support:
     """The parameters and optional operands that it asks for, `pads` included. None means all."""
     notes: tuple[str, ...] = ()
     """What a check of it cannot cover."""
+    rivals: tuple["Support", ...] = ()
+    """The same kernel with its arguments in other forms, if only calling it can tell which."""
 
 
 @dataclass(frozen=True)
