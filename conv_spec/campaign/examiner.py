@@ -55,7 +55,7 @@ class Examiner:
         self.allowance = float("inf")
         """The seconds that the kernel may still take."""
         self.expired: Callable[[], bool] = lambda: False
-        self._findings: dict[int, Finding] = {}
+        self._findings: dict[Diagnosis, Finding] = {}
         self._drafts: list[tuple[Case, Finding]] = []
         self._judged: list[Plan] = []
 
@@ -236,12 +236,12 @@ class Examiner:
         return replace(finding_of(fault, self.bench, self.settings.declared), diagnosed=False)
 
     def _finding(self, fault: Diagnosis) -> Finding:
-        if id(fault) not in self._findings:
+        if fault not in self._findings:
             finding = finding_of(fault, self.bench, self.settings.declared)
             if self.settings.diagnose and not fault.known_as:
                 finding.script = standalone_test(self.bench, fault)
-            self._findings[id(fault)] = finding
-        return self._findings[id(fault)]
+            self._findings[fault] = finding
+        return self._findings[fault]
 
 
 def _own_seconds(plan: Plan) -> float:

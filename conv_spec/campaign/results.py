@@ -165,7 +165,7 @@ def merge_ops(parts: Sequence[OpReport]) -> OpReport:
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
     return OpReport(
         **sums,
-        findings=merge_findings(finding for part in parts for finding in part.findings),
+        findings=merge_findings(part.findings for part in parts),
         first_failure=min((p.first_failure for p in parts if p.first_failure), default=None),
         bound_used=max(part.bound_used for part in parts),
         stages=added("stages"),
@@ -179,23 +179,29 @@ def merge_ops(parts: Sequence[OpReport]) -> OpReport:
     )
 
 
-def merge_findings(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each fault, with the smallest of its cases."""
+def merge_findings(parts: Iterable[Sequence[Finding]]) -> list[Finding]:
+    """One finding for each fault. Those that one part's diagnosis told apart stay apart."""
     merged: list[Finding] = []
-    for finding in findings:
-        at = next((i for i, other in enumerate(merged) if other.is_same_fault(finding)), None)
-        if at is None:
-            merged.append(finding)
-            continue
-        pair = merged[at], finding
-        best = min(pair, key=lambda f: sum(t.size for c in f.case.calls for t in c.inputs.values()))
-        terms = [set(f.when.split(" and ")) for f in pair]
-        when = " and ".join(t for t in best.when.split(" and ") if t in terms[0] & terms[1])
-        merged[at] = replace(
-            best,
-            when=when,
-            where=best.where if pair[0].where == pair[1].where else "",
-            count=sum(f.count for f in pair),
-            explained=sum(f.explained for f in pair),
-        )
+    for part in parts:
+        from_others = len(merged)
+        for finding in part:
+            open_to = merged[:from_others] if finding.diagnosed and not finding.causes else merged
+            at = next((i for i, other in enumerate(open_to) if other.is_same_fault(finding)), None)
+            if at is None:
+                merged.append(finding)
+            else:
+                merged[at] = _joined(merged[at], finding)
     return sorted(merged, key=lambda finding: finding.known)
+
+
+def _joined(*pair: Finding) -> Finding:
+    """The finding with the smaller case, saying only what holds for both."""
+    best = min(pair, key=lambda f: sum(t.size for c in f.case.calls for t in c.inputs.values()))
+    terms = [set(f.when.split(" and ")) for f in pair]
+    return replace(
+        best,
+        when=" and ".join(t for t in best.when.split(" and ") if t in terms[0] & terms[1]),
+        where=best.where if pair[0].where == pair[1].where else "",
+        count=sum(f.count for f in pair),
+        explained=sum(f.explained for f in pair),
+    )

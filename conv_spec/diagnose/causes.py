@@ -6,7 +6,7 @@ from itertools import combinations, islice
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.diagnose.catalogue import Variant, variants_for
-from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, Observation
+from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, Observation, outcome_of
 
 MOST_MISTAKES = 3
 SCREENED_FAILURES, PAIR_SCREENS = 12, 3
@@ -15,6 +15,8 @@ SCREENED_FAILURES, PAIR_SCREENS = 12, 3
 LEAST_HIT_RATE = 0.6
 # Foreseeing only that a kernel fails is weaker evidence than giving its very output.
 LEAST_FORESEEN, LEAST_FORESEEN_SHARE = 8, 0.9
+# Where a mistake leaves no result, broadcasting or a slice cut short can still give the right one.
+MOST_LUCKY_SHARE = 0.15
 # Distinct output values that must be reproduced, so that a lone zero names no cause.
 LEAST_VALUES = 3
 
@@ -108,10 +110,22 @@ def _best(
         option: gain
         for option in options
         if any(e.accounted_for_by(option) for e in sample)
-        and all(e.fit(option) is not Fit.CONTRADICTS for e in passing)
+        and _agrees(option, failing, passing)
         and (gain := _gain(option, base, failing)) > 0
     }
     return [option for option, gain in gains.items() if gain == max(gains.values())]
+
+
+def _agrees(option: Hypothesis, failing: Sequence[Evidence], passing: Sequence[Evidence]) -> bool:
+    """Whether the passing cases leave room for these mistakes."""
+    lucky = 0
+    for seen in passing:
+        if seen.fit(option) is Fit.CONTRADICTS:
+            if outcome_of(seen.call, option) is not Fit.FORESEES:
+                return False
+            lucky += 1
+    foreseen = sum(e.fit(option) is Fit.FORESEES for e in failing) if lucky else 0
+    return lucky <= MOST_LUCKY_SHARE * (lucky + foreseen)
 
 
 def _score(hypothesis: Hypothesis, failing: Sequence[Evidence]) -> float:
@@ -146,8 +160,7 @@ def _simplified(
     kept, score = found.variants, _score(found.variants, failing)
 
     def as_good(other: Hypothesis) -> bool:
-        sound = all(e.fit(other) is not Fit.CONTRADICTS for e in passing)
-        return sound and _score(other, failing) >= score
+        return _agrees(other, failing, passing) and _score(other, failing) >= score
 
     for variant in found.variants:
         if (

@@ -20,7 +20,7 @@ STRAY_SHARE = 0.02
 MOST_TERMS, LEAST_EXCLUDED, FEW_PROBES = 5, 3, 60
 # Terms of at least this weight, which are on a call's own sizes and parameters, are tried first.
 PLAIN = 0.84
-OBVIOUS = ("size>1", "out_size>1", "inputs>1", "outputs>1")
+OBVIOUS = ("size>1", "out_size>1", "inputs>1", "outputs>1", "kernel!=size")
 MODULI = (2, 4, 8, 16, 32, 64, 3)
 COMPARED = (
     ("height", "width"),

@@ -11,7 +11,7 @@ from conv_spec.judge import Kind
 from conv_spec.runner import Trial
 
 
-@dataclass
+@dataclass(eq=False)
 class Diagnosis:
     kind: Kind
     trial: Trial

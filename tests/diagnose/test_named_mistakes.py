@@ -1,5 +1,6 @@
 """Kernels written without the catalogue get the right cause, and never a wrong one."""
 
+import numpy as np
 import pytest
 from commands import HANDWRITTEN
 
@@ -30,6 +31,20 @@ def test_a_public_librarys_mistake_is_named(function, only, cause, when):
     assert finding.causes == [cause]
     assert when in finding.when
     assert finding.explained > 0.9 * finding.count
+
+
+def test_a_few_lucky_passes_do_not_rule_out_a_mistake_that_leaves_no_result():
+    def conv2d(x, w, stride, pad):
+        side = len(w)
+        rows, columns = (int((n - side + 2 * pad) / stride) + 1 for n in x.shape[1:3])
+        x = np.pad(x, [(0, 0), (pad, pad), (pad, pad), (0, 0)])
+        y = np.zeros((len(x), rows, columns, w.shape[3]))
+        for i, j in np.ndindex(rows, columns):
+            y[:, i, j] = np.tensordot(x[:, i * stride :, j * stride :][:, :side, :side], w, 3)
+        return y
+
+    (finding,) = conv_spec.check(conv2d, seed=0, examples=300).findings
+    assert (finding.causes, finding.when) == (["assumes-square-kernel"], "kernel_h!=kernel_w")
 
 
 def test_a_wrong_layout_and_wrong_padding_at_once():
