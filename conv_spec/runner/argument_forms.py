@@ -5,7 +5,6 @@ from dataclasses import replace
 from conv_spec.case import Plan
 from conv_spec.declaration import Declaration
 from conv_spec.runner.bench import Bench, Trial
-from conv_spec.targets import Support
 from conv_spec.targets.layouts import FEWER_AXES
 
 # Size, kernel, stride and padding. Every form can express them, so that a fault on unequal
@@ -16,39 +15,33 @@ _SECONDS = 3
 
 
 def settle_forms(bench: Bench) -> None:
-    """Forms that express fewer cases are taken only if the usual ones never give an output."""
+    """Only for a function that always raises. Another form could step around a partial fault."""
     own, usual = bench.declared, bench.session.description.ops[bench.op.name]
     if not usual.rivals:
         return
     probes = [bench.trial(plan) for probe in _PROBES if (plan := _plan(bench, *probe))]
-    first = _asked(bench, own, probes)
-    if _well_shaped(first) == len(probes) or any(trial.outcome.died for trial in first):
-        return
-    supports = dict(enumerate((usual, *usual.rivals)))
-    if _answered(first):
-        alike = {n: rival for n, rival in supports.items() if rival.declared == usual.declared}
-        best = max(alike, key=lambda n: _well_shaped(_asked(bench, replace(own, rival=n), probes)))
-    else:
-        best = _best_answering(bench, supports, probes)
-    if best:
-        bench.declare(own | Declaration(supports[best].declared.only, rival=best))
+    for probe in probes:
+        if _asked(bench, own, [probe])[0].verdict.kind != "raises":
+            return
+    if best := _best_rival(bench, len(usual.rivals), probes):
+        bench.declare(own | Declaration(usual.rivals[best - 1].declared.only, rival=best))
     bench.session.restart()
 
 
-def _best_answering(bench: Bench, supports: dict[int, Support], probes: list[Trial]) -> int:
+def _best_rival(bench: Bench, count: int, probes: list[Trial]) -> int:
     """Other layouts are tried only to get an answer. Naming them is left to the diagnosis."""
     own = bench.declared
     others = [own | Declaration("", image, w, output) for output, image, w in FEWER_AXES]
     for layouts in (own, *others):
-        merits = {}
-        for number in supports:
+        merits = []
+        for number in range(count + 1):
             trials = _asked(bench, replace(layouts, rival=number), probes)
             if any(trial.outcome.died for trial in trials):
                 return 0
-            right = sum(not trial.failed and not trial.skipped for trial in trials)
-            merits[number] = _answered(trials), _well_shaped(trials), right
-        if any(merits[best := max(merits, key=merits.__getitem__)]):
-            return best
+            kinds = [trial.verdict.kind for trial in trials if trial.outcome.output is not None]
+            merits.append((len(kinds), -kinds.count("shape"), kinds.count(None)))
+        if any(max(merits)):
+            return merits.index(max(merits))
     return 0
 
 
@@ -71,11 +64,3 @@ def _asked(bench: Bench, declared: Declaration, probes: list[Trial]) -> list[Tri
         trials += bench.run_some(probes[len(trials) :])
     bench.session.declared[name], bench.timeout = own, timeout
     return trials
-
-
-def _answered(trials: list[Trial]) -> int:
-    return sum(trial.verdict.kind != "raises" for trial in trials)
-
-
-def _well_shaped(trials: list[Trial]) -> int:
-    return sum(trial.verdict.kind not in ("raises", "shape") for trial in trials)

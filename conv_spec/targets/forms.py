@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from itertools import product
+from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,7 +26,7 @@ def _one_int(only: str, of_pads: bool = False) -> Form:
 
 
 TENSORFLOW = Form(lambda values: [1, *values, 1])
-LOWER_CASE = Form(str.lower)
+LOWER_CASE, _MODES = Form(str.lower), ("SAME", "VALID")
 PAD_PER_AXIS = Form(lambda pads: tuple(pad for pad, _ in pads), "symmetric-pads", of_pads=True)
 ONE_INT = {
     "strides": _one_int("equal-strides"),
@@ -42,8 +43,10 @@ RIVALS |= {"pads": (PAD_PER_AXIS, ONE_INT["pads"])}
 RIVALS |= {"padding": (LOWER_CASE, *RIVALS["pads"])}
 
 
-def stated_form(name: str, parameter: inspect.Parameter, rank: int) -> Form | None:
-    """The form that a parameter's default or annotation shows."""
+def stated_form(
+    function: Callable[..., Any], name: str, parameter: inspect.Parameter, rank: int
+) -> Form | None:
+    """The form that a parameter's default or annotation shows, or the modes that the code names."""
     default, is_pad = parameter.default, name in ("pads", "padding")
     # Under the spec's own names, an int default mirrors the spec and still gets a tuple.
     mirrors = parameter.name == name != "padding"
@@ -54,7 +57,27 @@ def stated_form(name: str, parameter: inspect.Parameter, rank: int) -> Form | No
         return PAD_PER_AXIS
     if ints and TENSORFLOW in RIVALS.get(name, ()) and len(default) == rank + 2:
         return Form(lambda values: type(default)([1, *values, 1]))
-    return LOWER_CASE if name == "padding" and default in ("same", "valid") else None
+    if name == "padding":
+        modes = {word for word in {str(default), *_literals(function)} if word.upper() in _MODES}
+        return LOWER_CASE if modes and all(map(str.islower, modes)) else None
+    return None
+
+
+def _literals(function: Callable[..., Any]) -> set[str]:
+    """The strings in a function, and in those of its own module that it names."""
+    function = inspect.unwrap(function)
+    names = getattr(function, "__globals__", {})
+    pending, seen = [getattr(function, "__code__", None)], set()
+    while pending:
+        if (item := pending.pop()) not in seen:
+            seen.add(item)
+            if isinstance(item, CodeType):
+                named = [names.get(name) for name in item.co_names]
+                own = [f for f in named if inspect.isfunction(f) and f.__globals__ is names]
+                pending += [*item.co_consts, *(helper.__code__ for helper in own)]
+            elif isinstance(item, tuple | frozenset):
+                pending += item
+    return {item for item in seen if isinstance(item, str)}
 
 
 def rival_forms(options: Mapping[str, tuple[Form, ...]]) -> list[Forms]:

@@ -211,7 +211,7 @@ class Binding:
 
     def _take(self, name: str, parameter: inspect.Parameter, forms: Forms) -> None:
         rank = len(self.op.bundles.get("size", ()))
-        if form := forms.get(name) or stated_form(name, parameter, rank):
+        if form := forms.get(name) or stated_form(self.function, name, parameter, rank):
             name = "pads" if form.of_pads else name
             self._forms[name] = form
         self._parameters[name] = parameter

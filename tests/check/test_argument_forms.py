@@ -12,7 +12,7 @@ from kernels.handwritten import padded_conv, right_conv, right_max_pool
 import conv_spec
 
 QUICK = {"seed": 0, "examples": 60}
-NO_PADS = ((0, 0), (0, 0))
+NO_PADS, MODES = ((0, 0), (0, 0)), ("VALID", "SAME")
 
 
 def plain_ints(x, w, b, stride, pad):
@@ -39,12 +39,21 @@ def tensorflow_strides(x, w, bias, strides, padding):
     return right_conv(x, w, bias, (strides[1], strides[2]), padding)
 
 
+def is_padded(padding):
+    return padding == "same"
+
+
 def lower_case(x, w, bias, strides, padding):
-    return right_conv(x, w, bias, strides, "SAME" if padding == "same" else "VALID")
+    return right_conv(x, w, bias, strides, MODES[is_padded(padding)])
+
+
+def only_lower_case(x, w, bias, strides, padding):
+    assert padding.islower()
+    return right_conv(x, w, bias, strides, padding.upper())
 
 
 def default_lower_case(x, w, bias, strides, padding="valid"):
-    return lower_case(x, w, bias, strides, padding)
+    return right_conv(x, w, bias, strides, padding.swapcase())
 
 
 @pytest.mark.parametrize(
@@ -57,6 +66,7 @@ def default_lower_case(x, w, bias, strides, padding="valid"):
         (default_pad_per_axis, ["symmetric-pads"]),
         (tensorflow_strides, []),
         (lower_case, []),
+        (only_lower_case, []),
         (default_lower_case, []),
     ],
 )
@@ -75,13 +85,14 @@ def test_a_fault_in_the_usual_form_is_not_hidden_behind_one_int():
     assert finding.when == "stride_h!=stride_w"
 
 
-def test_a_function_that_raises_on_same_is_not_given_lower_case_instead():
-    def conv2d(x, w, bias, strides, padding):
-        assert padding != "SAME"
-        return right_conv(x, w, bias, strides, "VALID")
+@pytest.mark.parametrize("when", ["padding=SAME", "strides=2"])
+def test_no_other_form_is_used_to_step_around_a_fault(when):
+    def conv2d(x, w, strides, padding):
+        assert padding != "SAME" if when == "padding=SAME" else strides != (2, 2)
+        return conv_spec.conv2d(x, w, strides=strides, padding=padding)
 
     (finding,) = conv_spec.check(conv2d, **QUICK).findings
-    assert (finding.kind, finding.when) == ("raises", "padding=SAME")
+    assert (finding.kind, finding.when) == ("raises", when)
 
 
 def test_the_saved_test_calls_the_function_in_its_own_form():

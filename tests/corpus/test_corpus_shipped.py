@@ -41,7 +41,9 @@ def test_each_case_matches_its_id_and_the_spec(op):
 def test_stored_bounds_are_the_judges(op):
     for case in shipped(op):
         for stored, call in zip(case.calls, restore(case).calls, strict=True):
-            allowed = answer_for(call, arithmetic_of(case)).allowed.ravel()
+            answer = answer_for(call, arithmetic_of(case))
+            assert stored.nan_may_spread == answer.nan_may_spread, case.id
+            allowed = answer.allowed.ravel()
             step = stored.sample.step if stored.sample else 1
             assert np.allclose(expand(stored.allowed).ravel(), allowed[::step], 0.011, 0), case.id
 
