@@ -7,6 +7,7 @@ from conv_spec.diagnose import Observation, explain
 from conv_spec.diagnose.catalogue import (
     emulate,
     filters,
+    indices,
     layers,
     layouts,
     padding,
@@ -23,7 +24,7 @@ from conv_spec.strategies.runs import generate
 
 ORDINARY = [
     mistake
-    for module in (padding, pooling, filters, steps, layers, results, layouts)
+    for module in (padding, pooling, filters, steps, layers, results, layouts, indices)
     for mistake in module.MISTAKES
 ]
 

@@ -16,6 +16,7 @@ from conv_spec.diagnose.catalogue.mistake import (
     on_operand,
     ops_like,
 )
+from conv_spec.ops import OPS
 from conv_spec.spec.arguments import Array
 
 GROUPED = ops_like(r"conv\dd")
@@ -85,6 +86,10 @@ def _carried(call: Call, inner: Compute) -> Array:
     return y
 
 
+def _averaged(count: Callable[[Call], int]) -> Emulation:
+    return lambda call, inner: inner(call.changed(w=call.operands["w"].astype(float) / count(call)))
+
+
 MISTAKES = [
     Mistake(
         "kernel-flipped",
@@ -113,6 +118,17 @@ MISTAKES = [
         "one input channel reaches the output, not the sum of all",
         "add to the sum in the loop over channels, and reset it outside that loop",
         {"the last": _one_channel(-1), "the first": _one_channel(0)},
+    ),
+    Mistake(
+        "sum-averaged",
+        "C1",
+        CONVS,
+        "the products are averaged, not summed",
+        "sum them, with no division",
+        {
+            "over taps and channels": _averaged(lambda call: OPS[call.op].terms(call)),
+            "over taps": _averaged(lambda call: prod(call.operands["w"].shape[:-2])),
+        },
     ),
     Mistake(
         "sum-not-reset",

@@ -7,6 +7,7 @@ import numpy as np
 
 from conv_spec.case import Call
 from conv_spec.diagnose.catalogue.mistake import (
+    Breaks,
     Compute,
     Depth,
     Emulation,
@@ -20,11 +21,16 @@ from conv_spec.spec.arguments import Array
 EPSILONS = (1e-5, 1e-3, 1e-7, 0, 1e-12, 1e-10, 1e-9, 1e-8, 1e-6, 2e-5, 1e-4, 1e-2, 0.1)
 
 
-def _softmax(shift: Callable[[Array], Any], dtype: Any, axis: int | None = -1) -> Emulation:
+def _softmax(
+    shift: Callable[[Array], Any], dtype: Any, axis: int | None = -1, keepdims: bool = True
+) -> Emulation:
     def emulation(call: Call, inner: Compute) -> Array:
         x = call.operands["x"].astype(dtype)
-        powers = np.exp(x - shift(x))
-        y: Array = (powers / powers.sum(axis=axis, keepdims=True)).astype(float)
+        try:
+            powers = np.exp(x - shift(x))
+            y: Array = (powers / powers.sum(axis=axis, keepdims=keepdims)).astype(float)
+        except ValueError:  # The shapes do not broadcast.
+            raise Breaks from None
         return y
 
     return emulation
@@ -122,6 +128,19 @@ MISTAKES = [
         {
             "but over the whole batch": _softmax(np.max, float, None),
             "but down each column": _softmax(lambda x: x.max(axis=0), float, 0),
+        },
+        Depth.CORE,
+    ),
+    Mistake(
+        "softmax-drops-axis",
+        "S1",
+        ("softmax",),
+        "a value per row is broadcast along the columns",
+        "reduce with keepdims=True",
+        {
+            "the sum": _softmax(lambda x: x.max(-1, keepdims=True), float, keepdims=False),
+            "the maximum and the sum": _softmax(lambda x: x.max(-1), float, keepdims=False),
+            "the maximum": _softmax(lambda x: x.max(-1), float),
         },
         Depth.CORE,
     ),

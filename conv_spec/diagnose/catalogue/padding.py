@@ -23,6 +23,7 @@ from conv_spec.diagnose.catalogue.mistake import (
     Depth,
     Emulation,
     Mistake,
+    on_output,
     with_params,
 )
 from conv_spec.spec.arguments import Array
@@ -58,6 +59,11 @@ def _filled(mode: Any) -> Emulation:
         return inner(call.changed(x=np.pad(call.operands["x"], pads, mode), padding="VALID"))
 
     return emulation
+
+
+def _without_last(y: Array) -> Array:
+    spatial = y.ndim - 2
+    return np.pad(y[:, *[slice(-1)] * spatial], [(0, 0), *[(0, 1)] * spatial, (0, 0)])
 
 
 def _mistake(name: str, rule: str, what: str, mend: str, forms: dict[str, Emulation]) -> Mistake:
@@ -119,11 +125,16 @@ MISTAKES = [
     _mistake(
         "same-negative-total",
         "P2",
-        "where the stride exceeds the kernel, the SAME total goes negative and shifts the windows",
+        "where the stride exceeds the kernel, the SAME total goes negative",
         "clamp the total at 0",
         {
-            "halved toward zero": _same(lambda a: (int(_unclamped(a) / 2), a.after)),
-            "halved downward": _same(lambda a: (_unclamped(a) // 2, a.after)),
+            "which shifts the windows, halved toward zero": _same(
+                lambda a: (int(_unclamped(a) / 2), a.after)
+            ),
+            "which shifts the windows, halved downward": _same(
+                lambda a: (_unclamped(a) // 2, a.after)
+            ),
+            "no result": breaking(lambda a: _unclamped(a) < 0, SAME),
         },
     ),
     _mistake(
@@ -236,6 +247,25 @@ MISTAKES = [
             "with SAME": breaking(lambda a: a.size % a.stride != 0, SAME),
         },
         Depth.GEOMETRY,
+    ),
+    _mistake(
+        "slice-to-minus-zero",
+        "P3",
+        "there is no result where the pad after the input is 0, as with the slice [before:-after]",
+        "write the slice as [before:before + n]",
+        {
+            "with SAME": breaking(lambda a: not a.after, SAME),
+            "": breaking(lambda a: not a.after),
+        },
+    ),
+    Mistake(
+        "last-window-skipped",
+        "P4",
+        WINDOWED,
+        "the loops stop one window short, and the last outputs stay zero",
+        "let the window start at n - span too",
+        {"": on_output(_without_last)},
+        Depth.RESULT,
     ),
     Mistake(
         "padding-not-zero",

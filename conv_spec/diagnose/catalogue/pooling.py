@@ -1,5 +1,6 @@
 """Mistakes in what a pool makes of its window."""
 
+from collections.abc import Callable, Sequence
 from math import prod
 
 import numpy as np
@@ -31,9 +32,16 @@ def _floored(start: float) -> Emulation:
     return on_output(lambda y: np.maximum(y, start))
 
 
-def _over_whole_window(call: Call, inner: Compute) -> Array:
-    y: Array = _folded(np.add, 0)(call, inner) / prod(call.params["window"])
-    return y
+def _divided_by(divisor: Callable[[Sequence[int]], int], name: str = "window") -> Emulation:
+    return lambda call, inner: _folded(np.add, 0)(call, inner) / divisor(call.params[name])
+
+
+def _also_across(axes: tuple[int, ...]) -> Emulation:
+    def emulation(call: Call, inner: Compute) -> Array:
+        y, reduce = inner(call), np.mean if call.op in AVG_POOLS else np.max
+        return np.broadcast_to(reduce(y, axis=axes, keepdims=True), y.shape)
+
+    return emulation
 
 
 def _other_pool(call: Call, inner: Compute) -> Array:
@@ -77,7 +85,7 @@ MISTAKES = [
         AVG_POOLS,
         "the sum is divided by the whole window, padding included",
         "divide by the number of positions that lie inside the input",
-        {"": _over_whole_window},
+        {"": _divided_by(prod)},
         Depth.CORE,
     ),
     Mistake(
@@ -88,6 +96,36 @@ MISTAKES = [
         "divide by the number of inputs in the window",
         {"": _folded(np.add, 0)},
         Depth.CORE,
+    ),
+    Mistake(
+        "average-wrong-divisor",
+        "M2",
+        AVG_POOLS,
+        "the sum is divided by something other than the number of its terms",
+        "divide by the number of inputs in the window",
+        {
+            "the sum of the window's sides": _divided_by(sum),
+            "the window's height": _divided_by(lambda sides: sides[0]),
+            "the window's width": _divided_by(lambda sides: sides[-1]),
+            "the height squared": _divided_by(lambda sides: sides[0] ** 2),
+            "the width squared": _divided_by(lambda sides: sides[-1] ** 2),
+            "the product of the strides": _divided_by(prod, "strides"),
+            "always 4": _divided_by(lambda sides: 4),
+        },
+        Depth.CORE,
+    ),
+    Mistake(
+        "pool-mixes-planes",
+        "M1",
+        POOLS,
+        "a window takes in more than its own sample's channel",
+        "reduce over the window's axes alone",
+        {
+            "all channels": _also_across((-1,)),
+            "all samples": _also_across((0,)),
+            "all samples and channels": _also_across((0, -1)),
+        },
+        Depth.RESULT,
     ),
     Mistake(
         "other-pool",

@@ -90,7 +90,21 @@ MISTAKES = [
         FORWARD,
         "results lose their fractions",
         "keep the output in a float array, and divide with / rather than //",
-        {"toward zero": on_output(np.trunc), "downward": on_output(np.floor)},
+        {
+            "toward zero": on_output(lambda y: y.astype(np.int64).astype(float)),
+            "toward zero, in 32 bits": on_output(lambda y: y.astype(np.int32).astype(float)),
+            "toward zero, as floats": on_output(np.trunc),
+            "downward": on_output(np.floor),
+        },
+        Depth.RESULT,
+    ),
+    Mistake(
+        "output-squeezed",
+        "L1",
+        FORWARD,
+        "every axis of size 1 is dropped from the output",
+        "name the axis to squeeze, or reshape to the output's shape",
+        {"": on_output(np.squeeze)},
         Depth.RESULT,
     ),
     Mistake(
