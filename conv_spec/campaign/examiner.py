@@ -142,6 +142,12 @@ class Examiner:
             del self._drafts[0]
             self.send()
 
+    def conclude(self) -> None:
+        self.settle_earlier()
+        if len(self.ledger.faults) > 1:
+            self.ledger.consolidate()
+            self.send()
+
     def try_deviations(self) -> None:
         """Runs each known deviation's own case, and notes those that no longer reproduce."""
         for deviation in self.deviations:

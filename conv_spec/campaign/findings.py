@@ -20,7 +20,9 @@ from conv_spec.spec.rules import RULES
 
 def finding_of(fault: Diagnosis, bench: Bench, asked: Declaration) -> Finding:
     """The parts of a finding that later failures leave as they are. `asked` is the user's."""
-    variants, output = (*fault.layouts, *fault.variants), fault.trial.outcome.output
+    # Layouts alone do not explain a failure that is there once they are allowed for.
+    variants = fault.variants and (*fault.layouts, *fault.variants)
+    output = fault.trial.outcome.output
     session, bits = bench.session, fault.trial.verdict.bits
     own = session.description.ops[bench.op.name].declared
     options = replace(fault.declared, only=asked.only).options(replace(own, only=""))
@@ -29,7 +31,6 @@ def finding_of(fault: Diagnosis, bench: Bench, asked: Declaration) -> Finding:
         kind=fault.kind,
         causes=names(variants),
         candidates=fault.candidates,
-        where=fault.where,
         known=bool(fault.known_as),
         known_as=fault.known_as,
         message=fault.trial.verdict.message,
@@ -47,8 +48,13 @@ def finding_of(fault: Diagnosis, bench: Bench, asked: Declaration) -> Finding:
 
 
 def brought_up_to_date(finding: Finding, fault: Diagnosis) -> Finding:
-    when = show(fault.terms)
-    return msgspec.structs.replace(finding, when=when, count=fault.count, explained=fault.explained)
+    return msgspec.structs.replace(
+        finding,
+        when=show(fault.terms),
+        where=fault.where,
+        count=fault.count,
+        explained=fault.explained,
+    )
 
 
 class Shelf:

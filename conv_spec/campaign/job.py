@@ -76,7 +76,7 @@ class Job:
             self.send(Done(unit))
             self.session.renew_if_worn()
         for op in self._begun:
-            examiners[op].settle_earlier()
+            examiners[op].conclude()
         self.send(Ended([m for e in examiners.values() for m in e.investigator.mishaps]))
 
     def _units(self) -> Iterator[Unit]:

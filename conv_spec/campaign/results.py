@@ -185,7 +185,7 @@ def merge_findings(parts: Iterable[Sequence[Finding]]) -> list[Finding]:
     for part in parts:
         from_others = len(merged)
         for finding in part:
-            open_to = merged[:from_others] if finding.diagnosed and not finding.causes else merged
+            open_to = merged[:from_others] if finding.diagnosed else merged
             at = next((i for i, other in enumerate(open_to) if other.is_same_fault(finding)), None)
             if at is None:
                 merged.append(finding)

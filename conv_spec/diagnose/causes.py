@@ -17,7 +17,7 @@ LEAST_HIT_RATE = 0.6
 LEAST_FORESEEN, LEAST_FORESEEN_SHARE = 8, 0.9
 # Where a mistake leaves no result, broadcasting or a slice cut short can still give the right one.
 MOST_LUCKY_SHARE = 0.15
-# Distinct output values that must be reproduced, so that a lone zero names no cause.
+# Distinct output values that must be reproduced, so that a zero or a bias names no cause.
 LEAST_VALUES = 3
 
 
@@ -88,7 +88,7 @@ def _pairs(variants: Sequence[Variant], failing: Sequence[Evidence]) -> list[Hyp
     """Two mistakes of which neither accounts for enough alone, screened where both show."""
     telling = [e for e in failing if e.output is not None and e.expected.size >= 4] or failing
     usual = [v for v in variants if v in v.mistake.variants[:2]]
-    both_show = (e for e in telling if not any(e.accounted_for_by((v,)) for v in variants))
+    both_show = (e for e in telling if all(e.fit((v,)) is not Fit.REPRODUCES for v in variants))
     pairs: dict[Hypothesis, None] = {}
     for case in islice(both_show, PAIR_SCREENS):
         bearing = [variant for variant in usual if case.separates((variant,), ())]
@@ -142,9 +142,11 @@ def _gain(option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence]) -> 
     new = [e for e in failing if not (base and e.accounted_for_by(base))]
     exact = [e for e in new if e.fit(option) is Fit.REPRODUCES]
     missed = [e for e in new if e.fit(option) is Fit.CONTRADICTS and e.separates(option, base)]
-    if len(exact) < LEAST_HIT_RATE * (len(exact) + len(missed)):
-        return 0
     values = {v for e in exact if e.output is not None for v in e.output.ravel()[:99].tolist()}
+    values -= {v for e in exact for v in e.call.operands.get("bias", ())[:99]}
+    hit_rate = LEAST_HIT_RATE if len(values) >= LEAST_VALUES else LEAST_FORESEEN_SHARE
+    if len(exact) < hit_rate * (len(exact) + len(missed)):
+        return 0
     if len(values) < LEAST_VALUES and len(exact) < LEAST_FORESEEN:
         resultless = [e for e in new if e.output is None]
         foreseen = sum(e.fit(option) is Fit.FORESEES for e in resultless)

@@ -1,41 +1,22 @@
 """Infers when a fault shows, such as `channels>32 and channels%8!=0`, by probing around it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
-import numpy as np
-
-from conv_spec.case import Columns, Plan
-from conv_spec.conditions import Term, describes, entry_names
+from conv_spec.case import Plan
+from conv_spec.conditions import Term, describes
 from conv_spec.diagnose.neighbours import Neighbours
+from conv_spec.diagnose.separation import holding, own_cluster, separate
 from conv_spec.ops import Op
 from conv_spec.runner import Bench, Trial
 from conv_spec.runner.shrink import READABLE
 
 ROUNDS, NEAR_PROBES, FAR_PROBES, PROBES_PER_TERM = 4, 70, 20, 14
 REMEMBERED_FAILURES = 1000
-# A few failures may belong to another fault. More than this share refute a term.
-STRAY_SHARE = 0.02
-MOST_TERMS, LEAST_EXCLUDED, FEW_PROBES = 5, 3, 60
-# Terms of at least this weight, which are on a call's own sizes and parameters, are tried first.
-PLAIN = 0.84
+# The share of passing probes that joining two conditions may let in, if they are of one fault.
+JOINT_EXCESS = 0.2
 OBVIOUS = ("size>1", "out_size>1", "inputs>1", "outputs>1", "kernel!=size")
-MODULI = (2, 4, 8, 16, 32, 64, 3)
-COMPARED = (
-    ("height", "width"),
-    ("kernel_h", "kernel_w"),
-    ("stride_h", "stride_w"),
-    ("dilation_h", "dilation_w"),
-    ("pad_top", "pad_bottom"),
-    ("pad_left", "pad_right"),
-    ("pad_top", "pad_left"),
-    ("channels", "filters"),
-    ("groups", "channels"),
-    ("strides", "kernel"),
-    ("kernel", "size"),
-    ("pads", "kernel"),
-)
 
 
 @dataclass
@@ -74,6 +55,16 @@ class Condition:
         else:
             self.shapes = [term for term in self.shapes if term.describes(self.op, plan)]
 
+    def adjoins(self, other: "Condition") -> bool:
+        """Whether one condition covers the failures of both, and hardly more of the passes."""
+        if not (passing := self.passing + other.passing):
+            return True
+        joint = separate(self.op, self.counted + other.counted, self.probed + other.probed, passing)
+        mine, theirs, both = (
+            holding(self.op, t, passing) for t in (self.shapes, other.shapes, joint)
+        )
+        return bool((both & ~mine & ~theirs).mean() <= JOINT_EXCESS)
+
     def learn(self) -> None:
         self.shapes = separate(self.op, self.counted, self.probed, self.passing)
 
@@ -104,6 +95,11 @@ def infer_condition(
             *islice(near.around(starts), NEAR_PROBES),
             *(near.far() for _ in range(FAR_PROBES)),
         ]
+    is_loose = found.passing and holding(op, found.shapes, found.passing).mean() > JOINT_EXCESS
+    if is_loose and found.probed and not has_cause:  # The probes may have met a second fault.
+        found.probed = own_cluster(op, found.counted, found.probed, found.passing)
+        found.learn()
+        showing = [t for t in showing if t is smallest or describes(found.shapes, op, t.plan)]
     found.recipes = _recipes(bench, smallest, shows)
     return found, showing
 
@@ -120,82 +116,6 @@ def _against(term: Term, terms: list[Term], near: Neighbours, starts: list[Plan]
     return list(islice(breaking, PROBES_PER_TERM))
 
 
-def separate(op: Op, sure: list[Plan], probed: list[Plan], passing: list[Plan]) -> list[Term]:
-    """Few terms that hold for the `sure` failures and nearly all others, and for few passes."""
-    failing = sure + probed
-    if not passing:
-        return []
-    inside, outside = Columns(failing), Columns(passing)
-    excludes = {
-        term: (~np.asarray(term.describes(op, outside), bool), weight)
-        for term, weight in _candidates(op, inside, len(sure))
-        if (holds := np.asarray(term.describes(op, inside))).ndim
-        and holds[: len(sure)].all()
-        and (~holds).sum() <= STRAY_SHARE * len(failing)
-    }
-    # Where probes were cheap, a term that rules out only a few of them may be chance.
-    least = LEAST_EXCLUDED if len(passing) > FEW_PROBES else 1
-    terms: list[Term] = []
-    left = np.ones(len(passing), bool)
-    for least_weight in (PLAIN, 0):
-        open_to = {t: pair for t, pair in excludes.items() if pair[1] >= least_weight}
-        while open_to:
-            best = max(open_to, key=lambda t: (open_to[t][0] & left).sum() * open_to[t][1])
-            if (open_to[best][0] & left).sum() < max(least, 0.05 * left.sum()):
-                break
-            terms.append(best)
-            left &= ~open_to[best][0]
-
-    def own_share(term: Term) -> float:
-        others = [excludes[other][0] for other in terms if other is not term]
-        alone = excludes[term][0] & ~np.any(others, axis=0).astype(bool)
-        return float(alone.sum() * min(excludes[term][1] / PLAIN, 1) + excludes[term][1] / 100)
-
-    while terms and (own_share(min(terms, key=own_share)) < least - 0.5 or len(terms) > MOST_TERMS):
-        terms.remove(min(terms, key=own_share))
-    return sorted(terms, key=lambda term: _reading_order(op, term))
-
-
-def _candidates(op: Op, failing: Plan, sure: int) -> Iterator[tuple[Term, float]]:
-    """Terms that the first failing plan suggests. A plainer one has more weight."""
-    names = [name for name in entry_names(op) if name in failing and name not in ("data", "work")]
-    for name in (*op.bundles, *names):
-        entries = op.bundles.get(name, (name,))
-        is_free = entries[0] in op.simplest and not name.startswith("pad")
-        weight = 1.0 if is_free else 0.5 if name in ("inputs", "outputs") else 0.8
-        values = np.array([failing[entry] for entry in entries])
-        first = values[0, 0].item()
-        if isinstance(first, str):
-            yield Term(name, "=", (first,)), 1.0
-            for word in op.choices.get(name, ("contiguous",)):
-                yield Term(name, "!=", (word,)), 0.9
-            continue
-        yield Term(name, "=", (first,)), weight * (0.99 if name not in op.optional else 1.01)
-        if isinstance(first, float) or len(op.choices.get(name, ())) > 2:
-            yield Term(name, "!=", (op.simplest[name],)), weight
-            continue
-        largest = np.sort(values.max(axis=0))
-        strays = int(STRAY_SHARE * len(largest))
-        yield (
-            Term(name, ">", (int(min(largest[strays], values[:, :sure].max(axis=0).min())) - 1,)),
-            weight,
-        )
-        yield Term(name, "<", (int(largest[-1]) + 1,)), weight * 0.5
-        if name.startswith("pad"):
-            continue
-        for modulus in (2,) if name.startswith(("kernel", "stride", "dilation")) else MODULI:
-            if largest[-1] < modulus:  # It would only be an upper limit in disguise.
-                continue
-            yield Term(name, "!=", (0,), modulus=modulus), weight * 0.9
-            yield Term(name, "=", (first % modulus,), modulus=modulus), weight * 0.85
-        if name in op.bundles:
-            yield Term(name, "!=", (1,), modulus=2), weight * 0.85
-    for name, other in COMPARED:
-        widths = {len(op.bundles.get(word, "-")) for word in (name, other)}
-        if len(widths) == 1 and {name, other} <= {*op.bundles, *names}:
-            yield from ((Term(name, sign, other=other), 0.8) for sign in ("!=", "=", ">", "<"))
-
-
 def _recipes(bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]) -> tuple[str, ...]:
     if smallest.plan["data"] in READABLE:
         return ()
@@ -203,8 +123,3 @@ def _recipes(bench: Bench, smallest: Trial, shows: Callable[[Trial], bool]) -> t
     plans = [smallest.plan | {"data": name, "seed": n} for n in range(6) for name in recipes]
     showing = {smallest.plan["data"], *(t.plan["data"] for t in bench.probe(plans) if shows(t))}
     return () if "integers" in showing else tuple(name for name in recipes if name in showing)
-
-
-def _reading_order(op: Op, term: Term) -> tuple[bool, int, bool]:
-    order = ["padding", "strides", "dilations", *op.bundles, *entry_names(op)]
-    return term.name != "padding", order.index(term.name), bool(term.modulus)

@@ -46,12 +46,28 @@ class Diagnosis:
             return False
         same = self.likeness == other.likeness and self.trial.family == other.trial.family
         overlap = any(map(mine.suggests, theirs.counted)) or theirs.suggests(self.trial.plan)
-        if not same or not (self.likeness or overlap):
+        alike = bool(mine.recipes) == bool(theirs.recipes)
+        if not same or not (self.likeness or overlap or (alike and mine.adjoins(theirs))):
             return False
-        self.count += 1
-        self.where = self.where if self.where == other.where else ""
-        mine.probed += theirs.probed
-        mine.passing += theirs.passing
-        for plan in theirs.counted:
-            mine.admit(plan)
+        self.take_in(other)
         return True
+
+    def refutes(self, other: "Diagnosis") -> bool:
+        """Whether this fault, which has no cause, shows the other's cause to be a coincidence.
+
+        A mistake can give the same outputs as an unknown one on small cases. The two faults
+        then have one condition, and the mistake misses many of the failures.
+        """
+        comparable = self.condition and other.condition and self.kind == other.kind == "value"
+        many = not self.variants and other.variants and 2 * self.count >= other.explained
+        return bool(comparable and many and set(self.terms) == set(other.terms))
+
+    def take_in(self, other: "Diagnosis") -> None:
+        """Counts another's failures as its own."""
+        self.count += other.count
+        self.where = self.where if self.where == other.where else ""
+        if (mine := self.condition) and (theirs := other.condition):
+            mine.probed += theirs.probed
+            mine.passing += theirs.passing
+            for plan in theirs.counted:
+                mine.admit(plan)

@@ -51,7 +51,7 @@ class Evidence:
         self._slack, self._sums = seen.slack, OPS[seen.call.op].sums
         # A gross mistake can hide which named rounding a kernel has.
         self._unit = "rounding" in seen.call.params
-        self._bound = bound[self._specified].max(initial=0)
+        self._bound = bound[self._specified].max(initial=arithmetic.narrowest.smallest_normal)
         self._finite = all(np.isfinite(values).all() for values in seen.call.operands.values())
         self._error = self._distance(self.output, self.expected)
         if failed is None:

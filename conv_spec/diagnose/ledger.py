@@ -1,6 +1,11 @@
 """The faults found so far in one op, and which of them a further failure belongs to."""
 
+import re
 from collections.abc import Sequence
+from itertools import combinations, permutations
+from math import prod
+
+import numpy as np
 
 from conv_spec.case import Plan
 from conv_spec.conditions import describes, parse
@@ -11,6 +16,7 @@ from conv_spec.diagnose.deviations import Deviation
 from conv_spec.diagnose.diagnosis import Diagnosis
 from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis
 from conv_spec.diagnose.inquiry import evidence_of
+from conv_spec.ops import OPS
 from conv_spec.runner import Bench, Trial
 from conv_spec.runner.shrink import READABLE
 
@@ -70,12 +76,19 @@ class Ledger:
         """Adds a fault, and folds into it the earlier ones that its causes turn out to explain."""
         for earlier in [it for it in self.faults if fault.variants and self._is_now_explained(it)]:
             self.faults.remove(earlier)
-            fault.count += earlier.count
+            fault.take_in(earlier)
             fault.explained += 1
-            for plan in earlier.condition.counted if earlier.condition else ():
-                if fault.condition:
-                    fault.condition.admit(plan)
         self.faults.append(fault)
+
+    def consolidate(self) -> None:
+        """Joins the faults that the whole run has shown to be one."""
+        for earlier, later in combinations(list(self.faults), 2):
+            if earlier in self.faults and later in self.faults and earlier.absorbs(later):
+                self.faults.remove(later)
+        for plain, named in permutations(list(self.faults), 2):
+            if named in self.faults and plain.refutes(named):
+                plain.take_in(named)
+                self.faults.remove(named)
 
     def _is_now_explained(self, fault: Diagnosis) -> bool:
         # To foresee a failure is not to explain a death, which stays a finding of its own.
@@ -136,8 +149,12 @@ class Ledger:
             return (), False
         if active := self.active(seen):
             return active, reproduced
-        plain = evidence_of(self.bench, self.bench.trial(trial.plan | {"data": "integers"}))
-        return tuple(v for v in self.mistakes if plain.separates((v,), ())), reproduced
+        recipes = ("integers",) if self.op.recipes else ("integers", "negative")
+        plain = [
+            evidence_of(self.bench, self.bench.trial(trial.plan | {"data": n})) for n in recipes
+        ]
+        bearing = (v for v in self.mistakes if any(it.separates((v,), ()) for it in plain))
+        return tuple(bearing), reproduced
 
     def _known_as(
         self, name: str, trial: Trial, when: str, note: str, variants: Hypothesis = ()
@@ -157,10 +174,22 @@ class Ledger:
         return self.known[name]
 
 
+def _symptom(trial: Trial) -> str:
+    """What marks one fault even where no single condition bounds it, if anything does."""
+    if trial.verdict.kind == "shape" and (output := trial.outcome.output) is not None:
+        right = OPS[trial.call.op].out_shape(trial.plan)
+        more = output.size - prod(right) if output.ndim == len(right) else 0
+        return f"{np.sign(output.ndim - len(right))} axes, {np.sign(more)} values"
+    from_one_line = trial.verdict.kind == "raises" and ", line " in trial.family
+    return trial.family + re.sub(r"[\d,\s-]", "", trial.outcome.message) if from_one_line else ""
+
+
 def _resembles(trial: Trial, fault: Diagnosis) -> bool:
     """Whether a failure could be one more of a fault that has no cause."""
     if fault.variants or fault.kind == "history" or fault.trial.family != trial.family:
         return False
     if fault.kind == "precision":  # Rounding strikes here and there, so no condition bounds it.
         return trial.verdict.kind == "precision"
+    if _symptom(trial) and _symptom(trial) == _symptom(fault.trial):
+        return True
     return trial.ran_away or not fault.condition or fault.condition.suggests(trial.plan)

@@ -1,5 +1,6 @@
 """Finds the layouts that a kernel really uses, by declaring others and asking it again."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -32,9 +33,14 @@ def online_variants(op: str) -> list[Variant]:
 def find_layouts(bench: Bench) -> Declaration | None:
     """Another declaration under which the kernel makes sense, if it makes none under its own."""
     own, bench.spent = bench.declared, 0
-    if bench.session.source.is_framework or _score(bench, own, every=True):
+    if bench.session.source.is_framework:
         return None
-    scores = {other: _score(bench, other) for other in _alternatives(bench, own)}
+    trials = list(_probes(bench, own))
+    if any(_sense(bench, trial) for trial in trials):
+        return None
+    # Shapes that are all right speak for the declared layouts, so others must explain every probe.
+    strict = all(trial.verdict.kind in ("value", "precision") for trial in trials)
+    scores = {other: _score(bench, other, strict) for other in _alternatives(bench, own)}
     bench.declare(own)
     best = max(scores, key=scores.__getitem__, default=None)
     return best if best and scores[best] else None
@@ -67,13 +73,22 @@ def _alternatives(bench: Bench, own: Declaration) -> list[Declaration]:
     return list(distinct.values())[1:]
 
 
-def _score(bench: Bench, declared: Declaration, every: bool = False) -> int:
+def _score(bench: Bench, declared: Declaration, strict: bool) -> int:
     """Two for each probe that passes, and one for each that a single mistake reproduces."""
+    score = 0
+    for trial in _probes(bench, declared):
+        if not (sense := _sense(bench, trial)) and (strict or not score):
+            return 0
+        score += sense
+    return score
+
+
+def _probes(bench: Bench, declared: Declaration) -> Iterator[Trial]:
     try:
         bench.declare(declared)
     except UsageError:
-        return 0
-    domain, score = bench.domain, 0
+        return
+    domain = bench.domain
     for probe in _PROBES:
         wanted = dict(_BASE)
         for name, value in probe.items():
@@ -83,10 +98,7 @@ def _score(bench: Bench, declared: Declaration, every: bool = False) -> int:
                 dict(zip(bundle[::-1], value[::-1], strict=False)) if spread else {name: value}
             )
         plan = domain.fit(domain.simplest, **{k: wanted[k] for k in wanted if k in domain.simplest})
-        score += sum(_sense(bench, trial) for trial in bench.probe([plan] if plan else []))
-        if plan and not score and not every:
-            break
-    return score
+        yield from bench.probe([plan] if plan else [])
 
 
 def _sense(bench: Bench, trial: Trial) -> int:
