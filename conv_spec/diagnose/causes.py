@@ -141,10 +141,13 @@ def _gain(option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence]) -> 
     """How many more failures `option` accounts for, or 0 if that could be chance."""
     new = [e for e in failing if not (base and e.accounted_for_by(base))]
     exact = [e for e in new if e.fit(option) is Fit.REPRODUCES]
-    missed = [e for e in new if e.fit(option) is Fit.CONTRADICTS and e.separates(option, base)]
     values = {v for e in exact if e.output is not None for v in e.output.ravel()[:99].tolist()}
     values -= {v for e in exact for v in e.call.operands.get("bias", ())[:99]}
-    hit_rate = LEAST_HIT_RATE if len(values) >= LEAST_VALUES else LEAST_FORESEEN_SHARE
+    missed = [e for e in new if e.fit(option) is Fit.CONTRADICTS]
+    if exact and len(values) < LEAST_VALUES:  # Many mistakes give zeros, so nearly all must fit.
+        hit_rate = LEAST_FORESEEN_SHARE
+    else:
+        hit_rate, missed = LEAST_HIT_RATE, [e for e in missed if e.separates(option, base)]
     if len(exact) < hit_rate * (len(exact) + len(missed)):
         return 0
     if len(values) < LEAST_VALUES and len(exact) < LEAST_FORESEEN:

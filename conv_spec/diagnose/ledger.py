@@ -145,7 +145,8 @@ class Ledger:
         seen = evidence_of(self.bench, trial)
         reproduced = seen.accounted_for_by(self.mistakes)
         # On extreme data a kernel's own overflow and rounding can hide the likeness.
-        if not reproduced and trial.plan["data"] in READABLE and trial.generated:
+        is_plain = trial.plan["data"] in READABLE and trial.generated
+        if is_plain and seen.fit(self.mistakes) is Fit.CONTRADICTS:
             return (), False
         if active := self.active(seen):
             return active, reproduced
@@ -180,8 +181,9 @@ def _symptom(trial: Trial) -> str:
         right = OPS[trial.call.op].out_shape(trial.plan)
         more = output.size - prod(right) if output.ndim == len(right) else 0
         return f"{np.sign(output.ndim - len(right))} axes, {np.sign(more)} values"
-    from_one_line = trial.verdict.kind == "raises" and ", line " in trial.family
-    return trial.family + re.sub(r"[\d,\s-]", "", trial.outcome.message) if from_one_line else ""
+    said = trial.outcome.message
+    is_specific = trial.verdict.kind == "raises" and (":" in said or ", line " in said)
+    return trial.family + re.sub(r"[\d,\s-]", "", said) if is_specific else ""
 
 
 def _resembles(trial: Trial, fault: Diagnosis) -> bool:

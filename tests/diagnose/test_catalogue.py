@@ -10,9 +10,11 @@ from conv_spec.diagnose.catalogue import (
     indices,
     layers,
     layouts,
+    normalisation,
     padding,
     pooling,
     results,
+    sizes,
     steps,
 )
 from conv_spec.judge import expected_for
@@ -22,9 +24,10 @@ from conv_spec.strategies.data import build
 from conv_spec.strategies.domain import Domain
 from conv_spec.strategies.runs import generate
 
+GEOMETRY = (padding, sizes, steps, indices)
 ORDINARY = [
     mistake
-    for module in (padding, pooling, filters, steps, layers, results, layouts, indices)
+    for module in (*GEOMETRY, pooling, filters, layers, normalisation, results, layouts)
     for mistake in module.MISTAKES
 ]
 

@@ -9,7 +9,16 @@ from conv_spec.diagnose.catalogue.mistake import Breaks, Mistake, Variant, emula
 __all__ = ["MISTAKES", "Breaks", "Mistake", "Variant", "emulate", "predict", "variants_for"]
 
 # Of two mistakes that no case tells apart, the earlier is named, so the usual ones come first.
-_USUAL = ("padding", "pooling", "filters", "steps", "layers", "results", "layouts", "indices")
+_USUAL: tuple[str, ...] = (
+    "padding",
+    "sizes",
+    "pooling",
+    "filters",
+    "steps",
+    "layers",
+    "normalisation",
+)
+_USUAL += ("results", "layouts", "indices")
 _MODULES = dict.fromkeys([*_USUAL, *(module.name for module in iter_modules(__path__))])
 
 MISTAKES: dict[str, Mistake] = {

@@ -11,6 +11,7 @@ from conv_spec.diagnose.catalogue.mistake import (
     WEIGHTED,
     Breaks,
     Compute,
+    Depth,
     Emulation,
     Mistake,
     on_operand,
@@ -84,6 +85,15 @@ def _bias_times(count: Callable[[tuple[int, ...]], int]) -> Emulation:
 def _carried(call: Call, inner: Compute) -> Array:
     y: Array = inner(call.changed(bias=None)).cumsum(axis=-1) + call.operands.get("bias", 0)
     return y
+
+
+def _bias_along_width(call: Call, inner: Compute) -> Array:
+    y = inner(call.changed(bias=None))
+    bias = call.operands.get("bias", np.zeros(y.shape[-1]))
+    if len({len(bias), y.shape[-2], 1}) == 3:
+        raise Breaks
+    biased: Array = y + bias[:, None]
+    return biased
 
 
 def _averaged(count: Callable[[Call], int]) -> Emulation:
@@ -209,5 +219,25 @@ MISTAKES = [
         "every filter gets the first filter's bias",
         "index the bias by the filter",
         {"": on_operand("bias", lambda bias: np.full_like(bias, bias[0]))},
+    ),
+    Mistake(
+        "bias-along-width",
+        "C3",
+        CONVS,
+        "the bias is broadcast along the last axis of a channels-first output",
+        "give the bias an axis for each spatial one, as in bias[:, None, None]",
+        {"": _bias_along_width},
+        Depth.RESULT,
+    ),
+    Mistake(
+        "one-filter-only",
+        "C1",
+        WEIGHTED,
+        "every output channel is computed with the same filter",
+        "index the weights by the output channel",
+        {
+            "the first": on_operand("w", lambda w: np.broadcast_to(w[..., :1], w.shape)),
+            "the last": on_operand("w", lambda w: np.broadcast_to(w[..., -1:], w.shape)),
+        },
     ),
 ]

@@ -4,13 +4,25 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from conv_spec.case import Call
-from conv_spec.diagnose.catalogue.mistake import Breaks, Compute, Emulation
+from conv_spec.diagnose.catalogue.mistake import (
+    WINDOWED,
+    Breaks,
+    Compute,
+    Depth,
+    Emulation,
+    Mistake,
+)
 from conv_spec.ops import OPS
 from conv_spec.ops.windowed import Windowed
 from conv_spec.spec.arguments import Array
 from conv_spec.spec.geometry import Axis, kernel_span
 
 Regrid: TypeAlias = Callable[[list[Axis]], Sequence[Axis]]
+SAME = ("SAME",)
+
+
+def of_geometry(name: str, rule: str, what: str, mend: str, forms: dict[str, Emulation]) -> Mistake:
+    return Mistake(name, rule, WINDOWED, what, mend, forms, Depth.GEOMETRY)
 
 
 def grid_of(call: Call) -> list[Axis]:

@@ -1,4 +1,4 @@
-"""Mistakes in flatten, relu, softmax and batch norm."""
+"""Mistakes in flatten, relu and softmax."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,11 +14,8 @@ from conv_spec.diagnose.catalogue.mistake import (
     Mistake,
     on_operand,
     on_output,
-    with_params,
 )
 from conv_spec.spec.arguments import Array
-
-EPSILONS = (1e-5, 1e-3, 1e-7, 0, 1e-12, 1e-10, 1e-9, 1e-8, 1e-6, 2e-5, 1e-4, 1e-2, 0.1)
 
 
 def _softmax(
@@ -40,27 +37,19 @@ def _leaky(slope: float) -> Emulation:
     return lambda call, inner: inner(call) + slope * np.minimum(call.operands["x"], 0)
 
 
-def _divided_by(spread: Callable[[Array, float], Array]) -> Emulation:
-    def emulation(call: Call, inner: Compute) -> Array:
-        divisor = spread(call.operands["variance"].astype(float), call.params["epsilon"])
-        return inner(call.changed(variance=divisor**2, epsilon=0.0))
-
-    return emulation
+def _clipped(limit: float) -> Emulation:
+    return on_operand("x", lambda x: x.clip(-limit, limit))
 
 
-def _own_statistics(call: Call, inner: Compute) -> Array:
-    rows = call.operands["x"].astype(float).reshape(-1, len(call.operands["mean"]))
-    return inner(call.changed(mean=rows.mean(axis=0), variance=rows.var(axis=0)))
+def _sum_plus(tiny: float) -> Emulation:
+    """The largest power is 1, so the largest output is the reciprocal of the sum."""
+    return on_output(lambda y: y / (1 + tiny * y.max(-1, keepdims=True)))
 
 
-def _swapped(call: Call, inner: Compute) -> Array:
-    ones = np.ones(len(call.operands["mean"]))
-    scale, offset = call.operands.get("scale", ones), call.operands.get("offset", 0 * ones)
-    return inner(call.changed(scale=offset, offset=scale))
-
-
-def _norm(name: str, what: str, mend: str, forms: dict[str, Emulation], fixes: str = "") -> Mistake:
-    return Mistake(name, "B1", ("batch_norm",), what, mend, forms, fixes=fixes)
+def _log_softmax(call: Call, inner: Compute) -> Array:
+    x = call.operands["x"].astype(float)
+    y: Array = x - x.max(-1, keepdims=True) + np.log(inner(call).max(-1, keepdims=True))
+    return y
 
 
 MISTAKES = [
@@ -144,47 +133,37 @@ MISTAKES = [
         },
         Depth.CORE,
     ),
-    _norm(
-        "wrong-epsilon",
-        "another epsilon is added to the variance",
-        "use the model's epsilon",
+    Mistake(
+        "softmax-guarded",
+        "S1",
+        ("softmax",),
+        "a guard against overflow or a zero sum changes the result",
+        "subtract each row's largest logit, which needs no other guard",
         {
-            f"epsilon={value:g}".replace("e-0", "e-"): with_params(epsilon=value)
-            for value in EPSILONS
+            f"logits clipped at {limit}": _clipped(limit)
+            for limit in (10, 15, 20, 30, 50, 80, 88, 100)
+        }
+        | {f"{tiny:g} added to the sum": _sum_plus(tiny) for tiny in (1e-3, 1e-4, 1e-5)},
+    ),
+    Mistake(
+        "softmax-unfinished",
+        "S1",
+        ("softmax",),
+        "the output is another stage of the computation",
+        "return exp(x - max) divided by its sum",
+        {
+            "the logarithm": _log_softmax,
+            "the powers, not divided": on_output(lambda y: y / y.max(-1, keepdims=True)),
         },
-        fixes="epsilon",
+        Depth.RESULT,
     ),
-    _norm(
-        "epsilon-outside-root",
-        "epsilon is added after the square root",
-        "divide by sqrt(variance + epsilon)",
-        {"": _divided_by(lambda variance, epsilon: np.sqrt(variance) + epsilon)},
+    Mistake(
+        "relu-is-mask",
+        "R1",
+        ("relu",),
+        "positive inputs give 1, which is the derivative",
+        "return max(x, 0)",
+        {"": on_output(np.sign)},
+        Depth.RESULT,
     ),
-    _norm(
-        "variance-not-rooted",
-        "the variance is used as if it were the standard deviation",
-        "divide by sqrt(variance + epsilon)",
-        {"": _divided_by(lambda variance, epsilon: variance + epsilon)},
-    ),
-    _norm(
-        "batch-statistics",
-        "the batch's own mean and variance are used, as in training",
-        "use the mean and variance that are passed",
-        {"": _own_statistics},
-    ),
-    _norm(
-        "scale-offset-swapped",
-        "scale and offset are exchanged",
-        "multiply by scale (gamma), then add offset (beta)",
-        {"": _swapped},
-    ),
-    *[
-        _norm(
-            f"{name}-missing",
-            f"the {name} is not applied",
-            "multiply by scale (gamma), then add offset (beta)",
-            {"": on_operand(name, lambda values: None)},
-        )
-        for name in ("scale", "offset")
-    ],
 ]

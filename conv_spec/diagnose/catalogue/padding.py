@@ -1,4 +1,4 @@
-"""Mistakes in padding and output size."""
+"""Mistakes in padding."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +7,10 @@ import numpy as np
 
 from conv_spec.case import Call
 from conv_spec.diagnose.catalogue.grids import (
+    SAME,
     breaking,
     grid_of,
+    of_geometry,
     regridded,
     repadded,
     resized,
@@ -17,19 +19,15 @@ from conv_spec.diagnose.catalogue.grids import (
 from conv_spec.diagnose.catalogue.mistake import (
     AVG_POOLS,
     CONVS,
-    POOLS,
     WINDOWED,
     Compute,
     Depth,
     Emulation,
     Mistake,
-    on_output,
     with_params,
 )
 from conv_spec.spec.arguments import Array
 from conv_spec.spec.geometry import Axis, same_padding
-
-SAME = ("SAME",)
 
 
 def _same(pads: Callable[[Axis], tuple[int, int]], size: str = "kept") -> Emulation:
@@ -48,11 +46,6 @@ def _unclamped(axis: Axis) -> int:
     return (axis.outputs - 1) * axis.stride + span(axis) - axis.size
 
 
-def _room(axis: Axis) -> int:
-    """How far the window can slide."""
-    return _total(axis) + axis.size - span(axis)
-
-
 def _filled(mode: Any) -> Emulation:
     def emulation(call: Call, inner: Compute) -> Array:
         pads = [(0, 0), *[(axis.before, axis.after) for axis in grid_of(call)], (0, 0)]
@@ -61,17 +54,8 @@ def _filled(mode: Any) -> Emulation:
     return emulation
 
 
-def _without_last(y: Array) -> Array:
-    spatial = y.ndim - 2
-    return np.pad(y[:, *[slice(-1)] * spatial], [(0, 0), *[(0, 1)] * spatial, (0, 0)])
-
-
-def _mistake(name: str, rule: str, what: str, mend: str, forms: dict[str, Emulation]) -> Mistake:
-    return Mistake(name, rule, WINDOWED, what, mend, forms, Depth.GEOMETRY)
-
-
 MISTAKES = [
-    _mistake(
+    of_geometry(
         "same-symmetric-pads",
         "P2",
         "SAME pads both sides alike, which cannot give an odd total, as an even kernel needs",
@@ -83,7 +67,7 @@ MISTAKES = [
             "no result for an even kernel": breaking(lambda a: span(a) % 2 == 0, SAME),
         },
     ),
-    _mistake(
+    of_geometry(
         "same-ignores-stride",
         "P2",
         "SAME pads kernel - 1 in all, which is right only at stride 1",
@@ -98,14 +82,14 @@ MISTAKES = [
             ),
         },
     ),
-    _mistake(
+    of_geometry(
         "same-split-reversed",
         "P2",
         "the odd unit of SAME padding goes before the input",
         "put total // 2 before and the rest after",
         {"": _same(lambda a: (a.after, a.before))},
     ),
-    _mistake(
+    of_geometry(
         "same-ignores-dilation",
         "P2",
         "SAME pads for the kernel's size, not its dilated span",
@@ -115,14 +99,14 @@ MISTAKES = [
             for words, size in [("", "kept"), ("the output shrinks", "own")]
         },
     ),
-    _mistake(
+    of_geometry(
         "same-pads-one-side",
         "P2",
         "all of the SAME padding goes on one side",
         "put total // 2 before and the rest after",
         {"after": _same(lambda a: (0, _total(a))), "before": _same(lambda a: (_total(a), 0))},
     ),
-    _mistake(
+    of_geometry(
         "same-negative-total",
         "P2",
         "where the stride exceeds the kernel, the SAME total goes negative",
@@ -137,7 +121,7 @@ MISTAKES = [
             "no result": breaking(lambda a: _unclamped(a) < 0, SAME),
         },
     ),
-    _mistake(
+    of_geometry(
         "same-floor-size",
         "P2",
         "SAME gives floor(n / stride) outputs",
@@ -172,14 +156,14 @@ MISTAKES = [
         {"padding=SAME": with_params(padding="SAME")},
         fixes="padding",
     ),
-    _mistake(
+    of_geometry(
         "pads-swapped-sides",
         "P3",
         "the pad meant for after the input goes before it",
         "read each axis's pads as (before, after)",
         {"": regridded(repadded(lambda a: (a.after, a.before)))},
     ),
-    _mistake(
+    of_geometry(
         "pads-swapped-axes",
         "P3",
         "the height's pads are applied to the width, or the reverse",
@@ -192,7 +176,7 @@ MISTAKES = [
             for words, size in [("", "kept"), ("and size the output", "own")]
         },
     ),
-    _mistake(
+    of_geometry(
         "one-pad-for-all",
         "P3",
         "one pad is used where the sides or axes have their own",
@@ -207,48 +191,7 @@ MISTAKES = [
             ),
         },
     ),
-    _mistake(
-        "output-size-ceil",
-        "P4",
-        "the output size rounds up, which adds a window that does not fit",
-        "round down: (before + n + after - span) // stride + 1",
-        {
-            "": resized(lambda a: -(-_room(a) // a.stride) + 1),
-            "unless it starts past the input": resized(
-                lambda a: max(
-                    min(-(-_room(a) // a.stride) + 1, -(-(a.size + a.before) // a.stride)),
-                    a.outputs,
-                )
-            ),
-        },
-    ),
-    _mistake(
-        "output-size-wrong",
-        "P4",
-        "the output size comes from another formula",
-        "use (before + n + after - span) // stride + 1",
-        {
-            "no + 1": resized(lambda a: a.outputs - 1),
-            "+ 1 before dividing": resized(lambda a: (_room(a) + 1) // a.stride),
-            "no + 1, rounded up": resized(lambda a: -(-_room(a) // a.stride)),
-            "n // stride": resized(lambda a: a.size // a.stride),
-        },
-    ),
-    Mistake(
-        "size-must-divide",
-        "P4",
-        POOLS,
-        "there is no result unless the windows tile the input exactly",
-        "drop the leftover rows and columns for VALID, and pad them for SAME",
-        {
-            "": breaking(lambda a: (a.size - span(a)) % a.stride != 0 or a.size < span(a)),
-            "a remainder by the stride": breaking(lambda a: a.size % a.stride != 0),
-            "with VALID": breaking(lambda a: _room(a) % a.stride != 0),
-            "with SAME": breaking(lambda a: a.size % a.stride != 0, SAME),
-        },
-        Depth.GEOMETRY,
-    ),
-    _mistake(
+    of_geometry(
         "slice-to-minus-zero",
         "P3",
         "there is no result where the pad after the input is 0, as with the slice [before:-after]",
@@ -257,15 +200,6 @@ MISTAKES = [
             "with SAME": breaking(lambda a: not a.after, SAME),
             "": breaking(lambda a: not a.after),
         },
-    ),
-    Mistake(
-        "last-window-skipped",
-        "P4",
-        WINDOWED,
-        "the loops stop one window short, and the last outputs stay zero",
-        "let the window start at n - span too",
-        {"": on_output(_without_last)},
-        Depth.RESULT,
     ),
     Mistake(
         "padding-not-zero",

@@ -44,6 +44,17 @@ def _also_across(axes: tuple[int, ...]) -> Emulation:
     return emulation
 
 
+def _smallest(call: Call, inner: Compute) -> Array:
+    return -inner(call.changed(x=-call.operands["x"]))
+
+
+def _largest_in_size(call: Call, inner: Compute) -> Array:
+    largest, smallest = inner(call), _smallest(call, inner)
+    if ((largest == -smallest) & (largest != 0)).any():
+        raise ValueError("either of two inputs of one size may be picked")
+    return np.where(largest > -smallest, largest, smallest)
+
+
 def _other_pool(call: Call, inner: Compute) -> Array:
     if call.op in AVG_POOLS:
         return _folded(np.maximum, -np.inf)(call, inner)
@@ -125,6 +136,15 @@ MISTAKES = [
             "all samples": _also_across((0,)),
             "all samples and channels": _also_across((0, -1)),
         },
+        Depth.RESULT,
+    ),
+    Mistake(
+        "max-compares-wrongly",
+        "M1",
+        MAX_POOLS,
+        "the comparison picks another input than the largest",
+        "keep an input if it is greater than the best so far",
+        {"the smallest": _smallest, "the largest in size": _largest_in_size},
         Depth.RESULT,
     ),
     Mistake(

@@ -69,6 +69,19 @@ MISTAKES = [
         Depth.RESULT,
     ),
     Mistake(
+        "last-sample-only",
+        "L1",
+        FORWARD,
+        "each sample's result overwrites the one before",
+        "index the output by the sample",
+        {
+            "in every place": on_output(lambda y: np.broadcast_to(y[-1:], y.shape)),
+            "in the first place": on_output(lambda y: np.concatenate([y[-1:], 0 * y[1:]])),
+            "and the others are dropped": on_output(lambda y: y[-1:]),
+        },
+        Depth.RESULT,
+    ),
+    Mistake(
         "fused-activation",
         "C1",
         ACTIVATED,
@@ -79,6 +92,8 @@ MISTAKES = [
             "relu6": on_output(lambda y: y.clip(0, 6)),
             "leaky relu 0.1": on_output(lambda y: np.maximum(y, 0.1 * y)),
             "leaky relu 0.01": on_output(lambda y: np.maximum(y, 0.01 * y)),
+            "clipped to 0..255": on_output(lambda y: y.clip(0, 255)),
+            "the absolute value": on_output(np.abs),
             "tanh": on_output(np.tanh),
             "sigmoid": on_output(lambda y: 1 / (1 + np.exp(-y))),
         },

@@ -14,6 +14,7 @@ from conv_spec.diagnose.catalogue.mistake import (
     WINDOWED,
     Breaks,
     Compute,
+    Depth,
     Emulation,
     Mistake,
 )
@@ -91,6 +92,15 @@ def _square_output(axis: int) -> Emulation:
     return emulation
 
 
+def _window_of_the_stride(call: Call, inner: Compute) -> Array:
+    grid = grid_of(call)
+    shortened = [axis._replace(kernel=axis.stride) for axis in grid]
+    if any(axis.before >= axis.stride for axis in grid):  # The first window holds no input.
+        raise Breaks
+    windows = call.changed(window=call.params["strides"])
+    return on_grid(windows, inner, shortened, [axis.outputs for axis in grid])
+
+
 def _square_kernel(call: Call, inner: Compute) -> Array:
     if len(set(call.operands["w"].shape[:-2])) > 1:
         raise Breaks
@@ -151,6 +161,15 @@ MISTAKES = [
         "use the stride that is passed",
         forms={"strides=window": lambda c, inner: inner(c.changed(strides=c.params["window"]))},
         fixes="strides",
+    ),
+    Mistake(
+        "window-is-stride",
+        "M3",
+        POOLS,
+        "each window is as long as the stride",
+        "end a window at output * stride + window",
+        forms={"": _window_of_the_stride},
+        depth=Depth.GEOMETRY,
     ),
     Mistake(
         "strides-swapped",
