@@ -19,8 +19,6 @@ from conv_spec.diagnose.investigator import Investigator
 from conv_spec.diagnose.ledger import Ledger
 from conv_spec.ops import Op
 from conv_spec.runner import Bench, Session, Trial
-from conv_spec.strategies.dice import Dice
-from conv_spec.strategies.sampling import sample
 
 BATCH_CASES, BATCH_VALUES = 128, 1 << 20
 
@@ -48,15 +46,13 @@ class Examiner:
         ]
         self.ledger = Ledger(bench, self.deviations, settings.accepted)
         self.investigator = Investigator(self.ledger)
-        self._dtype = (
-            bench.trial(sample(bench.domain, Dice.seeded(0))).call.operands[op.input].dtype
-        )
         self.tally = OpReport()
         self.allowance = float("inf")
         """The seconds that the kernel may still take."""
         self.expired: Callable[[], bool] = lambda: False
         self._findings: dict[Diagnosis, Finding] = {}
-        self._drafts: list[tuple[Case, Finding]] = []
+        self.drafts: list[tuple[Case, Finding]] = []
+        """Findings of earlier runs that still fail, until they are settled."""
         self._judged: list[Plan] = []
 
     @property
@@ -96,7 +92,7 @@ class Examiner:
                     done(trial)
                     if not self._record(trial, stage):
                         # What ran after it is run again, so that timing changes no result.
-                        self._investigate(trial, len(results) - position)
+                        self.investigate(trial, len(results) - position)
                         break
                 del batch[:position]
         return [trial.plan for trial in batch]
@@ -112,38 +108,14 @@ class Examiner:
                 elif case.calls[0].op == self.op.name:
                     yield self.bench.given(case.calls[0])
 
-        self.run(islice(filter(self._admits, singles()), most), stage)
-        for case in filter(self._takes, histories):
+        self.run(islice(filter(self.bench.admits, singles()), most), stage)
+        for case in filter(self.bench.takes, histories):
             if not self.finished:
-                trial = self._replayed(case)
+                trial = self.bench.replayed(case)
                 if not self._record(trial, stage):
-                    self._investigate(trial)
-
-    def try_earlier(self, cases: Iterable[Case]) -> None:
-        """Reports at once which earlier findings still fail, and leaves them to be settled."""
-        for case in filter(self._takes, cases):
-            if self.bench.hasty or not (trial := self._replayed(case)).failed:
-                continue
-            self._drafts.append((case, self._draft(trial, case)))
-            self.send()
-            if trial.ran_away or not self.bench.session.restarts_quickly:
-                break
-        self.bench.session.restart()
-
-    def settle_earlier(self) -> None:
-        """Diagnoses the earlier findings that this run's own do not account for."""
-        while self._drafts:
-            case, draft = self._drafts[0]
-            known = [self._finding(fault) for fault in self.ledger.faults]
-            if not self.finished and all(draft.case.id != other.case.id for other in known):
-                trial = self._replayed(case) if self._takes(case) else None
-                if trial and self.ledger.is_new(trial) and not self.ledger.history:
-                    self._investigate(trial)
-            del self._drafts[0]
-            self.send()
+                    self.investigate(trial)
 
     def conclude(self) -> None:
-        self.settle_earlier()
         if len(self.ledger.faults) > 1:
             self.ledger.consolidate()
             self.send()
@@ -156,7 +128,7 @@ class Examiner:
                 if deviation.corrupts:
                     self.bench.session.restart()
                 if not self._record(trial, "corpus"):
-                    self._investigate(trial)
+                    self.investigate(trial)
                 passed = not trial.failed and not trial.skipped
                 self.tally.stale += [deviation.id] * (passed and not deviation.intermittent)
 
@@ -168,10 +140,10 @@ class Examiner:
             for kind in counts | tally.reached
         }
         faults = [*ledger.faults, *(fault for fault in ledger.known.values() if fault.count)]
-        findings = [brought_up_to_date(self._finding(fault), fault) for fault in faults]
+        findings = [brought_up_to_date(self.finding(fault), fault) for fault in faults]
         snapshot = replace(
             tally,
-            findings=[*findings, *drafts, *[draft for _, draft in self._drafts]],
+            findings=[*findings, *drafts, *[draft for _, draft in self.drafts]],
             stages=dict(tally.stages),
             conventions=self.bench.conventions,
             only=self.bench.domain.only,
@@ -183,29 +155,10 @@ class Examiner:
     def _wanted(self, batch: list[Trial]) -> list[Trial]:
         if not self.ledger.faults and not self.deviations:
             return batch
-        admitted = list(filter(self._admits, batch)) if self.ledger.faults else batch
+        admitted = list(filter(self.bench.admits, batch)) if self.ledger.faults else batch
         wanted = [trial for trial in admitted if not self.ledger.avoids(trial.plan)]
         self.tally.avoided += len(admitted) - len(wanted)
         return wanted
-
-    def _admits(self, trial: Trial) -> bool:
-        """Whether the call is one that could have been generated for this kernel."""
-        given, plan, domain = trial.call.operands[self.op.input], trial.plan, self.bench.domain
-        usual = given.dtype == self._dtype and given.shape == self.op.shapes(plan)[self.op.input]
-        return (
-            usual and plan.get("rank") in domain.choices.get("rank", [None]) and domain.admits(plan)
-        )
-
-    def _takes(self, case: Case) -> bool:
-        *earlier, last = case.calls
-        bench = self.bench
-        if last.op != self.op.name or any(c.op not in bench.session.declared for c in earlier):
-            return False
-        own = [call for call in case.calls if call.op == last.op]
-        return all(self._admits(bench.given(call)) for call in own)
-
-    def _replayed(self, case: Case) -> Trial:
-        return self.bench.alone(self.bench.given(case.calls[-1]), case.calls[:-1])
 
     def _record(self, trial: Trial, stage: str) -> bool:
         """False for a failure of a new kind."""
@@ -226,22 +179,22 @@ class Examiner:
             return True
         return self.ledger.count(trial)
 
-    def _investigate(self, trial: Trial, later_calls: int = 0) -> None:
+    def investigate(self, trial: Trial, later_calls: int = 0) -> None:
         self.tally.first_failure = self.tally.first_failure or self.tally.cases
         if self.settings.diagnose:
-            self.send(self._draft(trial, Case([trial.call])))
+            self.send(self.draft(trial, Case([trial.call])))
             self.investigator.investigate(trial, later_calls)
         else:
             self.investigator.note(trial)
         self.send()
 
-    def _draft(self, trial: Trial, case: Case) -> Finding:
+    def draft(self, trial: Trial, case: Case) -> Finding:
         assert trial.verdict.kind
         kind = "history" if case.calls[:-1] else trial.verdict.kind
         fault = Diagnosis(kind, trial, self.bench.declared, case.calls[:-1])
         return replace(finding_of(fault, self.bench, self.settings.declared), diagnosed=False)
 
-    def _finding(self, fault: Diagnosis) -> Finding:
+    def finding(self, fault: Diagnosis) -> Finding:
         if fault not in self._findings:
             finding = finding_of(fault, self.bench, self.settings.declared)
             if self.settings.diagnose and not fault.known_as:

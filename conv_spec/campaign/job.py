@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from threading import Thread
 from typing import NamedTuple, TypeAlias
 
+from conv_spec.campaign.earlier import settle_earlier, try_earlier
 from conv_spec.campaign.examiner import Examiner, Update
 from conv_spec.campaign.networks import run_networks
 from conv_spec.campaign.settings import Settings
@@ -64,10 +65,10 @@ class Job:
 
         earlier = {case.calls[-1].op for case in settings.earlier if not self.number}
         for examiner in (self._begin(op) for op in self.ops if op in earlier):
-            examiner.try_earlier(settings.earlier)
+            try_earlier(examiner, settings.earlier)
             # With --examples they wait, so that a run is the same whether or not they exist.
             if settings.examples is None or settings.stop_at_first:
-                examiner.settle_earlier()
+                settle_earlier(examiner)
         for unit in self._units():
             finished = [examiner.finished for examiner in examiners.values()]
             if self._expired() or all(finished) or (settings.stop_at_first and any(finished)):
@@ -76,6 +77,7 @@ class Job:
             self.send(Done(unit))
             self.session.renew_if_worn()
         for op in self._begun:
+            settle_earlier(examiners[op])
             examiners[op].conclude()
         self.send(Ended([m for e in examiners.values() for m in e.investigator.mishaps]))
 

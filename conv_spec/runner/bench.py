@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from conv_spec.case import Call, Plan
+from conv_spec.case import Call, Case, Plan
 from conv_spec.declaration import Declaration
 from conv_spec.judge import Verdict, judge
 from conv_spec.ops import Op
+from conv_spec.ops.int8 import Quantized
 from conv_spec.runner.scope import scope_of
 from conv_spec.runner.session import DEFAULT_TIMEOUT, RAN_AWAY, Outcome, Patience, Session
 from conv_spec.strategies.data import build
@@ -92,6 +93,24 @@ class Bench:
         call = self.restate(call)
         plan = self.op.plan_of(call) | {"data": call.data_kind(), "seed": 0}
         return Trial(plan, call, generated=False)
+
+    def admits(self, trial: Trial) -> bool:
+        """Whether the call is one that could have been generated for this kernel."""
+        given, plan, domain = trial.call.operands[self.op.input], trial.plan, self.domain
+        dtype = "int8" if isinstance(self.op, Quantized) else self.arithmetic.numpy_dtype
+        usual = given.dtype == dtype and given.shape == self.op.shapes(plan)[self.op.input]
+        ranks = domain.choices.get("rank", [None])
+        return bool(usual and plan.get("rank") in ranks and domain.admits(plan))
+
+    def takes(self, case: Case) -> bool:
+        """Whether a stored case is of this op, and the kernel can be given all of its calls."""
+        *earlier, last = case.calls
+        if last.op != self.op.name or any(c.op not in self.session.declared for c in earlier):
+            return False
+        return all(self.admits(self.given(call)) for call in case.calls if call.op == last.op)
+
+    def replayed(self, case: Case) -> Trial:
+        return self.alone(self.given(case.calls[-1]), case.calls[:-1])
 
     def run_some(self, trials: Sequence[Trial]) -> list[Trial]:
         """Runs and judges at least the first trial, in one batch."""
