@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import detection, plain_harness, soundness
+from benchmarks import detection, plain_harness, soundness, triggers
 from benchmarks.fault_sets import Planted, c_mutants, known_mistakes, narrow_faults
 from benchmarks.kernels import mutants, plain
 from benchmarks.kernels.equivalent import EQUIVALENT
@@ -105,6 +105,11 @@ def test_the_plain_harness_tells_a_gross_fault_from_a_correct_kernel():
     assert plain_harness.run(plain_harness.reference, examples=20).cases == 20
     with pytest.raises(AssertionError):
         plain_harness.run(flipped, examples=200)
+
+
+def test_the_default_cases_meet_nearly_every_pair_of_conditions_but_not_every_five():
+    assert len(triggers.missed(OPS["max_pool2d"], seed=0, size=2, count=200)) <= 2
+    assert triggers.missed(OPS["max_pool2d"], seed=0, size=5, count=20)
 
 
 @each(SOUND_KERNELS)

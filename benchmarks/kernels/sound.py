@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.kernels import mutants, plain, rearranged, transforms
+from benchmarks.kernels import mutants, plain, rearranged, tapwise, transforms
 from conv_spec.ops import OPS
 
 SUMS = {
@@ -91,4 +91,5 @@ SOUND_KERNELS = (
     *[_python(f"Winograd F({n}x{n}, 3x3)", {"conv2d": transforms.winograd(n)}) for n in (2, 4, 6)],
     _python("FFT", {"conv2d": transforms.fft_conv2d}),
     _python("summed-area table", {"avg_pool2d": transforms.summed_area_pool}),
+    _python("tap by tap, in 1-D, 3-D and backward", _of(tapwise)),
 )
