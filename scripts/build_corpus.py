@@ -233,7 +233,9 @@ def _agrees(session: Session, stored: StoredCase) -> bool:
 def write(corpus: Corpus) -> None:
     def cost(case: StoredCase) -> tuple[int, str]:
         plans = [OPS[call.op].plan_of(call) for call in restore(case).calls]
-        return sum(plan["work"] + plan["outputs"] for plan in plans), case.id
+        # A fault in a process's first call must not meet values that would hide it.
+        late = 100 * (restore(case).calls[0].data_kind() != "integers")
+        return late + sum(plan["work"] + plan["outputs"] for plan in plans), case.id
 
     for op in OPS:
         own = sorted((case for case in corpus.cases.values() if case.op == op), key=cost)

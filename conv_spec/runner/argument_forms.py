@@ -21,7 +21,9 @@ def settle_forms(bench: Bench) -> None:
         return
     probes = [bench.trial(plan) for probe in _PROBES if (plan := _plan(bench, *probe))]
     for probe in probes:
-        if _asked(bench, own, [probe])[0].verdict.kind != "raises":
+        if (kind := _asked(bench, own, [probe])[0].verdict.kind) != "raises":
+            if kind:  # The fault may be in a process's first call, which the check must see.
+                bench.session.restart()
             return
     if best := _best_rival(bench, len(usual.rivals), probes):
         bench.declare(own | Declaration(usual.rivals[best - 1].declared.only, rival=best))

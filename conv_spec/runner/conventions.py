@@ -22,6 +22,8 @@ def settle_rank(bench: Bench) -> None:
     plans = [plan for rank in ranks if (plan := domain.fit(base, rank=rank))]
     trials = bench.run(map(bench.trial, plans))
     taken = [trial for trial in trials if trial.verdict.kind not in ("raises", "shape")]
+    if any(trial.failed for trial in taken):  # The check must see a fault of the first call too.
+        bench.session.restart()
     if len(plans) > len(taken) == 1:
         rank = taken[0].plan["rank"]
         bench.declare(bench.declared | Declaration(f"rank={rank}"))

@@ -26,7 +26,7 @@ def _one_int(only: str, of_pads: bool = False) -> Form:
 
 
 TENSORFLOW = Form(lambda values: [1, *values, 1])
-LOWER_CASE, _MODES = Form(str.lower), ("SAME", "VALID")
+LOWER_CASE = Form(str.lower)
 PAD_PER_AXIS = Form(lambda pads: tuple(pad for pad, _ in pads), "symmetric-pads", of_pads=True)
 ONE_INT = {
     "strides": _one_int("equal-strides"),
@@ -58,8 +58,9 @@ def stated_form(
     if ints and TENSORFLOW in RIVALS.get(name, ()) and len(default) == rank + 2:
         return Form(lambda values: type(default)([1, *values, 1]))
     if name == "padding":
-        modes = {word for word in {str(default), *_literals(function)} if word.upper() in _MODES}
-        return LOWER_CASE if modes and all(map(str.islower, modes)) else None
+        # "valid" in its code says nothing, since it is also a mode of np.correlate.
+        words = _literals(function) - {"valid"} | {str(default)}
+        return LOWER_CASE if words & {"same", "valid"} and not words & {"SAME", "VALID"} else None
     return None
 
 

@@ -52,6 +52,10 @@ def only_lower_case(x, w, bias, strides, padding):
     return right_conv(x, w, bias, strides, padding.upper())
 
 
+def valid_in_another_sense(x, w, bias, strides, padding):
+    return right_conv(x, w, bias * np.correlate([1], [1], "valid"), strides, padding)
+
+
 def default_lower_case(x, w, bias, strides, padding="valid"):
     return right_conv(x, w, bias, strides, padding.swapcase())
 
@@ -66,6 +70,7 @@ def default_lower_case(x, w, bias, strides, padding="valid"):
         (default_pad_per_axis, ["symmetric-pads"]),
         (tensorflow_strides, []),
         (lower_case, []),
+        (valid_in_another_sense, []),
         (only_lower_case, []),
         (default_lower_case, []),
     ],
@@ -93,6 +98,18 @@ def test_no_other_form_is_used_to_step_around_a_fault(when):
 
     (finding,) = conv_spec.check(conv2d, **QUICK).findings
     assert (finding.kind, finding.when) == ("raises", when)
+
+
+@pytest.mark.parametrize("op", ["conv2d", "dense"])
+def test_asking_for_conventions_does_not_use_up_a_faulty_first_call(op):
+    more = ", strides" * (op == "conv2d")
+    source = (
+        "import conv_spec, itertools\n"
+        "calls = itertools.count()\n"
+        f"def {op}(x, w{more}):\n"
+        f"    return conv_spec.{op}(x, w{more and ', strides=strides'}) + (next(calls) == 0)\n"
+    )
+    assert not conv_spec.check(write("mine.py", source), diagnose=False, **QUICK).ok
 
 
 def test_the_saved_test_calls_the_function_in_its_own_form():

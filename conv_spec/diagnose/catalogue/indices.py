@@ -58,6 +58,12 @@ def _anywhere(a: Axis, at: Array) -> Array:
     return np.ones_like(at, bool)
 
 
+def _padding_value(call: Call) -> float:
+    if call.op.startswith("max_pool"):
+        return -128 if call.operands["x"].dtype == np.int8 else -np.inf
+    return int(call.params.get("x_zero_point", 0))
+
+
 def _looped(
     position: Position = _position,
     test: Test = _inside,
@@ -82,7 +88,7 @@ def _looped(
         rows = np.add.outer(np.arange(len(x)) * per_sample, np.where(read, pixel, 0))
         if rows.max() >= len(pixels):
             raise Breaks
-        windows = np.where(read[..., None], pixels[rows], -np.inf if call.op in MAX_POOLS else 0)
+        windows = np.where(read[..., None], pixels[rows], _padding_value(call))
         steps = {"dilations": (1,) * len(grid)} if "dilations" in call.params else {}
         kernel = tuple(a.kernel for a in grid)
         return inner(call.changed(x=windows, strides=kernel, padding="VALID", **steps))

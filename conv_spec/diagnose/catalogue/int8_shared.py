@@ -5,20 +5,32 @@ from dataclasses import replace
 from conv_spec.case import Call
 from conv_spec.diagnose.catalogue import (
     filters,
+    indices,
     layers,
     layouts,
     modes,
     padding,
     pooling,
     results,
+    sizes,
     steps,
 )
 from conv_spec.diagnose.catalogue.int8_stages import ALL, finished
 from conv_spec.diagnose.catalogue.mistake import Compute, Emulation, Mistake
 from conv_spec.spec.arguments import Array
 
+MODULES = (padding, sizes, pooling, filters, steps, layers, results, layouts, indices, modes)
 # Their emulations work on unscaled outputs, or int8 has a mistake of its own for them.
-FLOAT_ONLY = ("sum-not-reset", "fused-activation", "integer-output", "reduced-precision")
+FLOAT_ONLY = (
+    "sum-not-reset",
+    "fused-activation",
+    "integer-output",
+    "reduced-precision",
+    "sum-averaged",
+    "sum-overwritten",
+    "bias-along-width",
+    "max-compares-wrongly",
+)
 FLOAT_ONLY_FORMS = {"depthwise-channel-order": ""}
 
 
@@ -43,7 +55,7 @@ def _carried_over(mistake: Mistake, twins: tuple[str, ...]) -> Mistake:
 # A mistake of the same name takes the place of the float one, whose ops it keeps.
 MISTAKES = [
     _carried_over(mistake, twins)
-    for module in (padding, pooling, filters, steps, layers, results, layouts, modes)
+    for module in MODULES
     for mistake in module.MISTAKES
     if mistake.name not in FLOAT_ONLY
     and (twins := tuple(op for op in ALL if op.removesuffix("_int8") in mistake.ops))

@@ -22,6 +22,8 @@ BUDGET = 3e11
 LEAST_VALUES = 3
 # A prediction whose norm is further than this from a dump's is not compared with it.
 NORM_SHARE = 0.02
+# A dump may be in any order, so no mistake in the order of an output can show.
+REORDERINGS = ("output-layout", "output-squeezed", "output-transposed", "reshaped-not-transposed")
 
 # Mistakes in how a network is put together, which no single kernel can make.
 LAYER_SKIPPED = Mistake(
@@ -112,8 +114,7 @@ class Search:
                     yield from (Hit(layer, variant, spot, *it) for it in self._fits(spot, value))
 
     def _variants(self, layer: Layer, keeps_shape: bool) -> list[Variant]:
-        """A dump may be in any order, so no mistake in the order of an output can show."""
-        own = [it for it in variants_for(str(layer.op)) if it.mistake.name != "output-layout"]
+        own = [it for it in variants_for(str(layer.op)) if it.mistake.name not in REORDERINGS]
         if layer.op == "flatten":  # The layer that reads it is where a wrong order shows.
             own = []
         elif keeps_shape and "w" not in layer.weights:
