@@ -151,7 +151,7 @@ def _gain(option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence]) -> 
     if len(exact) < hit_rate * (len(exact) + len(missed)):
         return 0
     if len(values) < LEAST_VALUES and len(exact) < LEAST_FORESEEN:
-        resultless = [e for e in new if e.output is None]
+        resultless = [e for e in new if e.output is None or not e.output.size]
         foreseen = sum(e.fit(option) is Fit.FORESEES for e in resultless)
         if foreseen < max(LEAST_FORESEEN, LEAST_FORESEEN_SHARE * len(resultless)):
             return 0

@@ -12,6 +12,7 @@ from conv_spec.diagnose.inquiry import Inquiry, accepting_declaration, evidence_
 from conv_spec.diagnose.ledger import Ledger
 from conv_spec.diagnose.place import locate
 from conv_spec.diagnose.relayout import find_layouts, layout_causes
+from conv_spec.ops.int8 import Quantized
 from conv_spec.runner import Trial
 from conv_spec.runner.conventions import settle_rank
 from conv_spec.runner.shrink import Predicate, shrink, shrink_history
@@ -160,11 +161,15 @@ class Investigator:
             fault.notes.append("if its inputs are always finite, say so with --only finite")
         if plan["memory"] != "contiguous" and fault.kind not in ("crash", "memory"):
             fault.notes.append("if its inputs are never views, say so with --only contiguous")
-        if fault.kind == "raises" and not fault.variants and fault.terms:
-            fault.notes.append("if it does not offer these cases, leave them out with --only")
+        if fault.kind == "raises" and not fault.variants:
+            fault.notes.append(
+                "if it does not offer these cases, leave them out with --only"
+                if fault.terms
+                else "if it wants its arguments in another form, wrap it in an adapter"
+            )
         if fault.kind == "hang":
             fault.notes.append("if it is only slow, raise --timeout")
-        if fault.kind == "precision":
+        if fault.kind == "precision" and not isinstance(bench.op, Quantized):
             named = " ".join(words for _, words in fault.variants).split()
             if option := accepting_declaration(bench.arithmetic, showing, named):
                 fault.notes.append(f"if this precision is meant, declare it with {option}")

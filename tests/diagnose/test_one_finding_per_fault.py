@@ -103,6 +103,15 @@ def test_a_slip_in_numpy_code(kernel, op):
     assert finding.causes == [kernel.__name__.replace("_", "-")]
 
 
+def test_a_gradient_cropped_to_minus_zero():
+    def conv2d_grad_input(dy, w, input_size, stride: int, pad: int):
+        padded = [size + 2 * pad for size in input_size]
+        return conv_spec.conv2d_grad_input(dy, w, padded, strides=stride)[:, pad:-pad, pad:-pad]
+
+    (finding,) = conv_spec.check(conv2d_grad_input, **SEEDED).findings
+    assert (finding.causes, finding.when) == (["slice-to-minus-zero"], "pads=0")
+
+
 def test_one_exception_under_conditions_that_no_formula_joins():
     def relu(x):
         if len(x) == 3 or x.shape[-1] == 5:

@@ -78,6 +78,7 @@ def test_a_mixture_is_one_precision_finding_with_its_rate_and_bias():
     result = check(two_roundings, "dense_int8")
     (finding,) = result.findings
     assert finding.kind == "precision"
+    assert not any("declare" in note for note in finding.notes)
     assert re.search(r"[\d.]+% of [\d,]+ outputs on random data \(bias [-+]", finding.message)
     assert set(result.conventions["rounding"].split(" mixed with ")) == {"double", "single"}
 

@@ -191,15 +191,17 @@ MISTAKES = [
             ),
         },
     ),
-    of_geometry(
+    Mistake(
         "slice-to-minus-zero",
         "P3",
+        (*WINDOWED, "conv2d_grad_input", "conv2d_transpose"),
         "there is no result where the pad after the input is 0, as with the slice [before:-after]",
         "write the slice as [before:before + n]",
         {
             "with SAME": breaking(lambda a: not a.after, SAME),
             "": breaking(lambda a: not a.after),
         },
+        Depth.GEOMETRY,
     ),
     Mistake(
         "padding-not-zero",
