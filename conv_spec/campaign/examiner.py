@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +22,8 @@ from conv_spec.ops import Op
 from conv_spec.runner import Bench, Session, Trial
 
 BATCH_CASES, BATCH_VALUES = 128, 1 << 20
+# A case that is known to damage memory may hang, which is not worth waiting out.
+CORRUPTED_SECONDS = 2
 
 
 class Update(NamedTuple):
@@ -47,7 +50,7 @@ class Examiner:
         self.ledger = Ledger(bench, self.deviations, settings.accepted)
         self.investigator = Investigator(self.ledger)
         self.tally = OpReport()
-        self.allowance = float("inf")
+        self.allowance = inf
         """The seconds that the kernel may still take."""
         self.expired: Callable[[], bool] = lambda: False
         self._findings: dict[Diagnosis, Finding] = {}
@@ -124,7 +127,8 @@ class Examiner:
         """Runs each known deviation's own case, and notes those that no longer reproduce."""
         for deviation in self.deviations:
             if deviation.ops[0] == self.op.name and self.bench.domain.admits(deviation.plan()):
-                trial = self.bench.run([self.bench.trial(deviation.plan())])[0]
+                with self.bench.waiting_at_most(CORRUPTED_SECONDS if deviation.corrupts else inf):
+                    trial = self.bench.run([self.bench.trial(deviation.plan())])[0]
                 if deviation.corrupts:
                     self.bench.session.restart()
                 if not self._record(trial, "corpus"):

@@ -14,7 +14,7 @@ SCREENED_FAILURES, PAIR_SCREENS = 12, 3
 # spoil the rest.
 LEAST_HIT_RATE = 0.6
 # Foreseeing only that a kernel fails is weaker evidence than giving its very output.
-LEAST_FORESEEN, LEAST_FORESEEN_SHARE = 8, 0.9
+LEAST_FORESEEN, LEAST_FORESEEN_SHARE, LEAST_SPARED = 8, 0.9, 5
 # Where a mistake leaves no result, broadcasting or a slice cut short can still give the right one.
 MOST_LUCKY_SHARE = 0.15
 # Distinct output values that must be reproduced, so that a zero or a bias names no cause.
@@ -111,7 +111,7 @@ def _best(
         for option in options
         if any(e.accounted_for_by(option) for e in sample)
         and _agrees(option, failing, passing)
-        and (gain := _gain(option, base, failing)) > 0
+        and (gain := _gain(option, base, failing, passing)) > 0
     }
     return [option for option, gain in gains.items() if gain == max(gains.values())]
 
@@ -137,10 +137,14 @@ def _score(hypothesis: Hypothesis, failing: Sequence[Evidence]) -> float:
     )
 
 
-def _gain(option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence]) -> float:
+def _gain(
+    option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence], passing: Sequence[Evidence]
+) -> float:
     """How many more failures `option` accounts for, or 0 if that could be chance."""
     new = [e for e in failing if not (base and e.accounted_for_by(base))]
     exact = [e for e in new if e.fit(option) is Fit.REPRODUCES]
+    if base:  # A mistake that only nudges the prediction could fit by the luck of rounding.
+        exact = [e for e in exact if e.separates(option, base)]
     values = {v for e in exact if e.output is not None for v in e.output.ravel()[:99].tolist()}
     values -= {v for e in exact for v in e.call.operands.get("bias", ())[:99]}
     missed = [e for e in new if e.fit(option) is Fit.CONTRADICTS]
@@ -150,12 +154,21 @@ def _gain(option: Hypothesis, base: Hypothesis, failing: Sequence[Evidence]) -> 
         hit_rate, missed = LEAST_HIT_RATE, [e for e in missed if e.separates(option, base)]
     if len(exact) < hit_rate * (len(exact) + len(missed)):
         return 0
-    if len(values) < LEAST_VALUES and len(exact) < LEAST_FORESEEN:
-        resultless = [e for e in new if e.output is None or not e.output.size]
-        foreseen = sum(e.fit(option) is Fit.FORESEES for e in resultless)
-        if foreseen < max(LEAST_FORESEEN, LEAST_FORESEEN_SHARE * len(resultless)):
-            return 0
+    is_reproduced = len(values) >= LEAST_VALUES or len(exact) >= LEAST_FORESEEN
+    if not is_reproduced and not _foresees(option, new, passing):
+        return 0
     return _score(option, failing) - (_score(base, failing) if base else 0)
+
+
+def _foresees(option: Hypothesis, failing: Sequence[Evidence], passing: Sequence[Evidence]) -> bool:
+    """Whether the mistakes tell the calls that have no result from those that have one."""
+    resultless = [e for e in failing if e.output is None or not e.output.size]
+    foreseen = sum(e.fit(option) is Fit.FORESEES for e in resultless)
+    if foreseen < max(LEAST_FORESEEN, LEAST_FORESEEN_SHARE * len(resultless)):
+        return False
+    # A mistake that breaks nearly every small call would otherwise fit any frequent exception.
+    spared = sum(outcome_of(e.call, option) is not Fit.FORESEES for e in (*failing, *passing))
+    return spared >= LEAST_SPARED and len(resultless) - foreseen <= MOST_LUCKY_SHARE * spared
 
 
 def _simplified(

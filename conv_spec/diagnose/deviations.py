@@ -67,6 +67,8 @@ class Deviation(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
     def matches(self, trial: Trial, arithmetic: Arithmetic) -> bool:
         if not self.covers(trial.call.op, trial.plan):
             return False
+        if self.corrupts and trial.outcome.died:  # A damaged heap can also deadlock.
+            return True
         if self.cause:
             seen = Evidence(Observation(trial.call, trial.outcome.output), arithmetic, failed=True)
             variants = tuple(MISTAKES[name].variants[0] for name in self.cause.split("+"))

@@ -63,13 +63,19 @@ def layout_causes(bench: Bench, own: Declaration, found: Declaration) -> list[Va
 def _alternatives(bench: Bench, own: Declaration) -> list[Declaration]:
     """One declaration for each distinct order of this op's axes."""
     op = bench.op
-    distinct = {tuple(axis_order(op, name, own) for name in (*op.axes, OUTPUT)): own}
+
+    def orders(declared: Declaration) -> str:
+        spelled = " ".join(axis_order(op, name, declared)[1] for name in (*op.axes, OUTPUT))
+        # A right pool treats samples and channels alike, so only a fault can tell them apart.
+        return spelled.replace("C", "N") if "window" in op.param_names else spelled
+
+    distinct = {orders(own): own}
     images, weights = (own.layout, *IMAGE_LAYOUTS), (own.filter_layout, *FILTER_LAYOUTS)
     for output, image, filters in (*product((None, "NHWC", "NCHW"), images, weights), *FEWER_AXES):
         other = replace(own, layout=image, filter_layout=filters, output_layout=output)
         with suppress(UsageError):
             axes_left_out(op, other)
-            distinct.setdefault(tuple(axis_order(op, n, other) for n in (*op.axes, OUTPUT)), other)
+            distinct.setdefault(orders(other), other)
     return list(distinct.values())[1:]
 
 

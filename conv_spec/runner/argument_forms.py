@@ -59,10 +59,10 @@ def _plan(bench: Bench, size: int, kernel: int, stride: int, padding: str) -> Pl
 
 def _asked(bench: Bench, declared: Declaration, probes: list[Trial]) -> list[Trial]:
     """Runs the probes under another declaration, without the cost of building its domain."""
-    own, timeout, name = bench.declared, bench.timeout, bench.op.name
-    bench.session.declared[name], bench.timeout = declared, min(timeout, _SECONDS)
+    own, bench.session.declared[bench.op.name] = bench.declared, declared
     trials: list[Trial] = []
-    while len(trials) < len(probes) and not any(trial.outcome.died for trial in trials):
-        trials += bench.run_some(probes[len(trials) :])
-    bench.session.declared[name], bench.timeout = own, timeout
+    with bench.waiting_at_most(_SECONDS):
+        while len(trials) < len(probes) and not any(trial.outcome.died for trial in trials):
+            trials += bench.run_some(probes[len(trials) :])
+    bench.session.declared[bench.op.name] = own
     return trials

@@ -1,6 +1,7 @@
 """One op of one target, ready to be asked: builds calls, runs them and judges the outputs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -84,6 +85,12 @@ class Bench:
         self.scope = scope_of(self.op, (support, *support.rivals)[declared.rival or 0], declared)
         self.domain = self.scope.domain
         self.session.declared[self.op.name] = declared
+
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        usual, self.timeout = self.timeout, min(self.timeout, seconds)
+        yield
+        self.timeout = usual
 
     def trial(self, plan: Plan) -> Trial:
         return Trial(plan, build(self.op, plan, self.arithmetic))

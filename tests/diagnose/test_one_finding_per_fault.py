@@ -122,6 +122,14 @@ def test_one_exception_under_conditions_that_no_formula_joins():
     assert finding.kind == "raises"
 
 
+def test_a_frequent_exception_is_not_put_down_to_a_mistake_that_breaks_nearly_everything():
+    def conv2d(x, w, bias, strides, padding):
+        assert x.shape[1] == x.shape[2] + 1
+        return right_conv(x, w, bias, strides, padding)
+
+    assert [f.causes for f in conv_spec.check(conv2d, **SEEDED).findings] == [[]]
+
+
 def test_two_unknown_faults_stay_two_findings():
     def relu(x):
         return np.maximum(x, 0) + (len(x) == 3) + 2 * (x.shape[-1] == 5)
