@@ -5,8 +5,9 @@ from itertools import islice
 
 from conv_spec.arithmetic import Arithmetic
 from conv_spec.case import Plan
-from conv_spec.diagnose.causes import Explanation, search
-from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, Observation
+from conv_spec.diagnose.catalogue import Variant
+from conv_spec.diagnose.causes import LEAST_FORESEEN, MOST_LUCKY_SHARE, Explanation, search
+from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, Observation, outcome_of
 from conv_spec.diagnose.neighbours import Neighbours
 from conv_spec.diagnose.relayout import online_variants
 from conv_spec.judge import judge
@@ -45,6 +46,15 @@ class Inquiry:
         self.bench.spent = 0
         self._ask(list(islice(self._near.around(self._starts), NEARBY)))
         self._ask([self._near.far() for _ in range(FAR)])
+        for _ in range(ROUNDS):
+            found = self._settled()
+            new = [variant for variant in found.variants if variant not in self.known]
+            if not (refuted := [v for v in new if self._is_refuted(v, found.variants)]):
+                return found
+            self.variants = [variant for variant in self.variants if variant not in refuted]
+        return Explanation(self.known)
+
+    def _settled(self) -> Explanation:
         found = search(self.evidence, self.variants, self.known)
         for _ in range(ROUNDS):
             if found.variants == self.known:
@@ -56,6 +66,30 @@ class Inquiry:
             if (found := search(self.evidence, self.variants, self.known)) == tested:
                 return found
         return found
+
+    def _is_refuted(self, variant: Variant, whole: Hypothesis) -> bool:
+        """Whether, far from the first failure, the kernel answers calls that this would break."""
+        if not any(seen.fit(whole) is Fit.FORESEES for seen in self.evidence):
+            return False
+        rest = tuple(other for other in whole if other != variant)
+
+        def breaks(plan: Plan) -> bool:
+            call = self.bench.trial(plan).call
+            with_it, without = (outcome_of(call, it) is Fit.FORESEES for it in (whole, rest))
+            return with_it and not without
+
+        plans = filter(breaks, (self._near.far() for _ in range(SEARCHED_PLANS)))
+        self.bench.spent = 0
+        trials = [trial for trial in self.bench.probe(islice(plans, FRESH)) if not trial.skipped]
+        if sum(not trial.failed for trial in trials) > 1 + MOST_LUCKY_SHARE * len(trials):
+            return True
+        # With exceptions as its main evidence, it cannot also claim outputs that are merely wrong.
+        reproduced = sum(
+            e.failed and e.fit(whole) is Fit.REPRODUCES and e.separates(whole, rest)
+            for e in self.evidence
+        )
+        answered = sum((y := t.outcome.output) is not None and y.size > 0 for t in trials)
+        return reproduced < LEAST_FORESEEN and answered > 1 + len(trials) / 2
 
     def _ask(self, plans: list[Plan]) -> None:
         for trial in self.bench.probe(plans):

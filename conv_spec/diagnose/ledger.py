@@ -14,7 +14,7 @@ from conv_spec.diagnose.causes import names
 from conv_spec.diagnose.condition import Condition
 from conv_spec.diagnose.deviations import Deviation
 from conv_spec.diagnose.diagnosis import Diagnosis
-from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis
+from conv_spec.diagnose.evidence import Evidence, Fit, Hypothesis, outcome_of
 from conv_spec.diagnose.inquiry import evidence_of
 from conv_spec.ops import OPS
 from conv_spec.runner import Bench, Trial
@@ -25,6 +25,7 @@ MOST_FAULTS = 6
 DEATHS_BEFORE_AVOIDING, MOST_RUNAWAYS = 12, 12
 # With a history fault known, this many other failures are still tried in a fresh process.
 RECHECKS = 25
+RECHECKED_PLANS = 100
 
 
 class Ledger:
@@ -85,10 +86,21 @@ class Ledger:
         for earlier, later in combinations(list(self.faults), 2):
             if earlier in self.faults and later in self.faults and earlier.absorbs(later):
                 self.faults.remove(later)
-        for plain, named in permutations(list(self.faults), 2):
-            if named in self.faults and plain.refutes(named):
-                plain.take_in(named)
-                self.faults.remove(named)
+        for kept, needless in permutations(list(self.faults), 2):
+            both_stand = kept in self.faults and needless in self.faults
+            if both_stand and (kept.refutes(needless) or self._supersedes(kept, needless)):
+                kept.take_in(needless)
+                kept.explained += needless.explained * bool(kept.variants)
+                self.faults.remove(needless)
+
+    def _supersedes(self, kept: Diagnosis, other: Diagnosis) -> bool:
+        """Whether a cause that only foresaw exceptions foresaw none that `kept` does not."""
+        if other.kind != "raises" or not (other.variants and kept.variants and other.condition):
+            return False
+        later = self.faults.index(kept) > self.faults.index(other)
+        calls = (self.bench.trial(plan).call for plan in other.condition.probed[:RECHECKED_PLANS])
+        outcomes = (outcome_of(call, kept.variants) for call in (other.trial.call, *calls))
+        return later and all(outcome is Fit.FORESEES for outcome in outcomes)
 
     def _is_now_explained(self, fault: Diagnosis) -> bool:
         # To foresee a failure is not to explain a death, which stays a finding of its own.

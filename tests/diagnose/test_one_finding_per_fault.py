@@ -6,6 +6,8 @@ from commands import KERNELS
 from kernels.handwritten import pads_for, right_conv, right_max_pool, views
 
 import conv_spec
+from benchmarks.diagnosis import kernel_making
+from conv_spec.diagnose.catalogue import MISTAKES
 
 SEEDED = {"seed": 0, "examples": 200}
 
@@ -128,6 +130,22 @@ def test_a_frequent_exception_is_not_put_down_to_a_mistake_that_breaks_nearly_ev
         return right_conv(x, w, bias, strides, padding)
 
     assert [f.causes for f in conv_spec.check(conv2d, **SEEDED).findings] == [[]]
+
+
+@pytest.mark.parametrize(
+    ("op", "forms"),
+    [
+        ("avg_pool2d", {"pads-swapped-axes": 1, "same-negative-total": 2}),
+        ("conv2d", {"kernel-transposed": 0, "patch-order": 0}),
+        ("max_pool2d", {"same-floor-size": 0, "last-sample-only": 2}),
+        ("max_pool2d", {"pads-swapped-sides": 0, "pads-swapped-axes": 1}),
+    ],
+)
+def test_exceptions_among_two_mistakes_get_no_wrong_cause(op, forms):
+    kernel = kernel_making(op, [MISTAKES[name].variants[form] for name, form in forms.items()])
+    findings = conv_spec.check(kernel, op=op, **SEEDED).findings
+    assert findings
+    assert {cause for finding in findings for cause in finding.causes} <= forms.keys()
 
 
 def test_two_unknown_faults_stay_two_findings():
