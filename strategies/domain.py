@@ -129,7 +129,9 @@ class Domain:
         if name in self.choices:
             known = list(self.choices[name])
             words = dict.fromkeys((*known, *self.op.opt_in_choices.get(name, ())))
-            for value in (value for term in terms for value in term.values):
+            # `finite` rules out recipes that an int8 op does not have.
+            named = (v for t in terms for v in t.values if t.relation != "!=" or v not in RECIPES)
+            for value in named:
                 if isinstance(known[0], float) and isinstance(value, int | float) and value > 0:
                     known += [value] * (value not in known)
                 elif isinstance(value, str) and value not in words:

@@ -109,3 +109,8 @@ def test_a_gross_error_in_half_precision_is_a_wrong_value(dtype):
     arithmetic = Arithmetic(dtype)
     for call in calls("conv1d", "data=real, terms<=8", 20, arithmetic):
         assert judge(call, -expected_for(call), arithmetic).kind == "value"
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_finite_suits_every_op(name):
+    assert not {"nan", "inf"} & set(Domain(OPS[name], "finite").choices["data"])
