@@ -29,7 +29,7 @@ def core_seconds() -> float:
     return sum(sum(process.cpu_times()[:4]) for process in (own, *own.children(recursive=True)))
 
 
-def against_the_plain_harness(rounds: int = 3) -> None:
+def against_the_plain_harness(rounds: int = 5) -> None:
     """Neither side's import of TensorFlow is counted. The two take turns, so load hits both."""
     kernel, ratios = plain_harness.tensorflow_conv2d(), []
     for seed in range(rounds):

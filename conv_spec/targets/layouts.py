@@ -129,7 +129,7 @@ def with_neutral_operands(call: Call, out_channels: int) -> Call:
 
 def _in_memory(values: Array, form: str) -> Array:
     if form == "contiguous" or values.ndim == 0:
-        return np.require(values, requirements=["C", "W"])
+        return values if values.flags.carray else np.array(values, order="C")
     if form == "transposed":
         view = np.empty_like(values, order="F")
     elif form == "permuted":  # Channels last in memory but not in the shape, or the reverse
