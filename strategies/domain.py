@@ -56,6 +56,10 @@ class Domain:
             and all(term.holds(plan) for term in self.terms)
         )
 
+    def admits_given(self, plan: Plan) -> bool:
+        """For the plan of a call that was not generated, whose input may have any rank."""
+        return plan.get("rank") in self.choices.get("rank", [None]) and self.admits(plan)
+
     def allows(self, name: str, value: Any) -> bool:
         """Whether one entry may have this value, the others aside."""
         if name in self.held:

@@ -44,10 +44,11 @@ class Diagnosis:
         mine, theirs = self.condition, other.condition
         if self.variants or other.variants or not mine or not theirs or self.kind != other.kind:
             return False
-        same = self.likeness == other.likeness and self.trial.family == other.trial.family
+        if self.likeness != other.likeness or self.trial.family != other.trial.family:
+            return False
         overlap = any(map(mine.suggests, theirs.counted)) or theirs.suggests(self.trial.plan)
         alike = bool(mine.recipes) == bool(theirs.recipes)
-        if not same or not (self.likeness or overlap or (alike and mine.adjoins(theirs))):
+        if not (self.likeness or overlap or (alike and mine.adjoins(theirs))):
             return False
         self.take_in(other)
         return True

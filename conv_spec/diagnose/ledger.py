@@ -204,6 +204,6 @@ def _resembles(trial: Trial, fault: Diagnosis) -> bool:
         return False
     if fault.kind == "precision":  # Rounding strikes here and there, so no condition bounds it.
         return trial.verdict.kind == "precision"
-    if _symptom(trial) and _symptom(trial) == _symptom(fault.trial):
+    if (symptom := _symptom(trial)) and symptom == _symptom(fault.trial):
         return True
     return trial.ran_away or not fault.condition or fault.condition.suggests(trial.plan)

@@ -82,7 +82,7 @@ class Kernels:
             x = form.operands["x"]
             for size in len(x), 1:
                 plan = op.plan_of(form.changed(x=x[:size])) | allowed
-                if domain.admits(plan) and plan.get("rank") in domain.choices.get("rank", [None]):
+                if domain.admits_given(plan):
                     parts = [form.changed(x=x[at : at + size]) for at in range(0, len(x), size)]
                     outcome = self._joined(parts, Patience().for_work(plan["work"]))
                     if outcome.kind or outcome.output is None:

@@ -103,11 +103,10 @@ class Bench:
 
     def admits(self, trial: Trial) -> bool:
         """Whether the call is one that could have been generated for this kernel."""
-        given, plan, domain = trial.call.operands[self.op.input], trial.plan, self.domain
+        given, plan = trial.call.operands[self.op.input], trial.plan
         dtype = "int8" if isinstance(self.op, Quantized) else self.arithmetic.numpy_dtype
         usual = given.dtype == dtype and given.shape == self.op.shapes(plan)[self.op.input]
-        ranks = domain.choices.get("rank", [None])
-        return bool(usual and plan.get("rank") in ranks and domain.admits(plan))
+        return bool(usual and self.domain.admits_given(plan))
 
     def takes(self, case: Case) -> bool:
         """Whether a stored case is of this op, and the kernel can be given all of its calls."""
